@@ -1,0 +1,64 @@
+"""Stored files. Writing is whole or not at all, whenever the process dies or the disk fills."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from recbole_ext.errors import InputError, check_format
+
+
+def unique_name(stem: str) -> str:
+    """`stem`, the time, and enough randomness that parallel runs never share a name."""
+    return f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """Replace `path` in one step. One process at a time may write a given path."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps(content, indent=2).encode())
+
+
+def read_versioned_json(path: Path, supported: int) -> dict[str, Any]:
+    """A JSON object whose `format` is the `supported` version."""
+    try:
+        content = json.loads(path.read_bytes())
+        found = content["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}") from None
+    check_format(path, found, supported)
+    return content
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder that becomes `path` if the block succeeds.
+
+    One process at a time may make a given path. A draft that a killed one left is cleared.
+    """
+    draft = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: propagation, losses and ranking."""

@@ -1,0 +1,124 @@
+"""The propagation operator that all graph models share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Graphs(nn.Module):
+    """Â_k = D^-1/2 A D^-1/2 for K bipartite graphs on the same N nodes, without self loops.
+
+    Nodes are numbered users first, then items. Row n·K + k of a result is node n in graph k, so
+    one product serves all the graphs, and threads share a dense graph's work with a sparse one's.
+    Memory is 16 bytes an edge, and the graphs may have 2^30 edges between them.
+
+    The products are `embedding_bag`, which is a CSR product, vectorized and threaded.
+    """
+
+    offsets: Tensor
+    neighbours: Tensor
+    scale: Tensor
+
+    def __init__(self, interactions: Sequence[sp.csr_array]) -> None:
+        """Each matrix is users × items. Where its entries are matters, not their values."""
+        super().__init__()
+        self.n_graphs, self.n_nodes = len(interactions), sum(interactions[0].shape)
+        self.n_rows = self.n_graphs * self.n_nodes
+        self._matrix = _interleave([_adjacency(matrix) for matrix in interactions])
+        degrees = np.diff(self._matrix.indptr)
+        scale = np.maximum(degrees, 1).astype(np.float32) ** -0.5
+        self._matrix.data = np.repeat(scale, degrees) * scale[self._matrix.indices]
+
+        # The graphs come from the data, so checkpoints leave them out.
+        self.register_buffer("offsets", torch.from_numpy(self._matrix.indptr), persistent=False)
+        self.register_buffer("neighbours", torch.from_numpy(self._matrix.indices), persistent=False)
+        self.register_buffer("scale", torch.from_numpy(scale).unsqueeze(1), persistent=False)
+
+    def forward(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Â_k x for every k, as [N·K, d]; or only the given `rows` of that.
+
+        `x` is [N, d], or [N·K, d] to give each graph an input of its own.
+        """
+        if rows is None:
+            return _AllRows.apply(self.take(x), self)
+        if not x.is_cpu:  # On a GPU, the whole product is cheaper than a trip to the host.
+            return self(x).index_select(0, rows)
+        part = self._matrix[rows.numpy()]
+        columns = part.indices // (self.n_rows // len(x))
+        return _SomeRows.apply(
+            x, sp.csr_array((part.data, columns, part.indptr), (len(rows), len(x)))
+        )
+
+    def take(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        """`x` itself in the shape of `forward`'s result, for a residual connection."""
+        copies = self.n_rows // len(x)
+        if rows is not None:
+            return x.index_select(0, rows // copies)
+        return x if copies == 1 else x.repeat_interleave(copies, dim=0)
+
+
+def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
+    n_users, n_items = interactions.shape
+    blocks = [
+        [sp.csr_array((n_users, n_users), dtype=bool), interactions],
+        [interactions.T.tocsr(), sp.csr_array((n_items, n_items), dtype=bool)],
+    ]
+    return sp.block_array(blocks, format="csr")
+
+
+def _interleave(matrices: list[sp.csr_array]) -> sp.csr_array:
+    """One square matrix, whose entry (m·K + k, n·K + k) is entry (m, n) of matrix k."""
+    count, size = len(matrices), len(matrices) * matrices[0].shape[0]
+    spread = [
+        sp.csr_array((m.data, m.indices * count + k, m.indptr), (m.shape[0], size))
+        for k, m in enumerate(matrices)
+    ]
+    return sp.vstack(spread, format="csr")[np.arange(size).reshape(count, -1).T.ravel()]
+
+
+class _AllRows(torch.autograd.Function):
+    """Â x. Â is symmetric, so the gradient is the same product."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, graphs: Graphs) -> Tensor:
+        ctx.graphs = graphs
+        # Scaling the nodes twice is a fifth quicker than weighting every edge.
+        sums = F.embedding_bag(
+            graphs.neighbours,
+            x * graphs.scale,
+            graphs.offsets,
+            mode="sum",
+            include_last_offset=True,
+        )
+        return sums.mul_(graphs.scale)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return ctx.graphs(grad), None
+
+
+class _SomeRows(torch.autograd.Function):
+    """Some rows of Â times x, at the cost of those rows' edges."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, matrix: sp.csr_array) -> Tensor:
+        ctx.matrix = matrix
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        offsets, columns, weights = map(torch.from_numpy, arrays)
+        return F.embedding_bag(
+            columns,
+            x.detach().contiguous(),
+            offsets,
+            mode="sum",
+            per_sample_weights=weights.to(x.dtype),
+            include_last_offset=True,
+        )
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _SomeRows.apply(grad, ctx.matrix.T.tocsr()), None
