@@ -1,0 +1,2 @@
+behaviors: [view, cart, buy]
+target_behavior: buy

@@ -1,0 +1,2 @@
+behaviors: [click, collect, cart, buy]
+target_behavior: buy

@@ -1,0 +1,1 @@
+"""Settings: their text form, defaults, types and ranges. Nothing here imports torch."""

@@ -1,0 +1,105 @@
+"""The type and range of each setting. Defaults are not here, but in properties/."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+
+def _as_list(value: Any) -> Any:
+    """Let `10` stand for `[10]`, and `view,cart` for `[view, cart]`."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    """Let a name be written as a number."""
+    return str(value) if type(value) in (int, float) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Listed = BeforeValidator(_as_list)
+AnyCase = BeforeValidator(_lower)
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+Natural = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class RunSettings(TypedDict):
+    """What any model takes: RecBole's common keys, and the plugin's."""
+
+    seed: Annotated[int, Field(ge=0, le=2**32 - 1)]
+    use_gpu: bool
+    reproducibility: bool
+    show_progress: bool
+    shuffle: bool
+    data_path: Name
+    checkpoint_dir: Name
+    output_dir: Name | None
+    encoding: str | None
+    field_separator: Name
+
+    epochs: Natural
+    train_batch_size: Positive
+    learner: Annotated[
+        Literal["adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam"], AnyCase
+    ]
+    learning_rate: Annotated[float, Field(gt=0, le=1e30)]
+    weight_decay: Weight
+    clip_grad_norm: (
+        dict[Literal["max_norm", "norm_type", "error_if_nonfinite", "foreach"], Any] | None
+    )
+    embedding_size: Positive
+    refit: Literal[False, True, "all"]
+
+    eval_step: Natural
+    stopping_step: Natural
+    eval_batch_size: Positive
+    eval_args: dict[Literal["split", "group_by", "order", "mode"], Any]
+    metrics: Annotated[list[str], Field(min_length=1), Listed]
+    topk: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(min_length=1), Listed]
+    valid_metric: str
+    metric_decimal_place: Natural
+    tail_ratio: Weight | None
+
+    BEHAVIOR_FIELD: Name | None
+    behaviors: Annotated[list[Name], Field(min_length=1, max_length=64), Listed] | None
+    target_behavior: Name | None
+    behavior_values: dict[Name, Annotated[list[Name], Listed]] | None
+
+
+@with_config(ConfigDict(extra="forbid"))
+class _UniformNegatives(TypedDict, total=False):
+    """RecBole's `train_neg_sample_args`, as far as the plugin's sampler honours them."""
+
+    sample_num: Annotated[int, Field(ge=1, le=1024)]
+    distribution: Literal["uniform"]
+    alpha: float
+    dynamic: Literal[False]
+    candidate_num: Literal[0]
+
+
+class GraphModelSettings(TypedDict):
+    """What the plugin's multi-behavior graph models take."""
+
+    embedding_size: Annotated[int, Field(ge=1, le=4096)]
+    n_layers: Annotated[int, Field(ge=1, le=4)]
+    reg_weight: Weight
+    train_neg_sample_args: _UniformNegatives
+    negatives_avoid: Literal["behavior", "all"]
+    learner: Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], AnyCase]
+    enable_amp: Literal[False]
+    enable_scaler: Literal[False]
+    repeatable: Literal[False]
+    transform: None
+
+
+class TSLMBRSettings(GraphModelSettings):
+    schedule: Literal["frozen", "unfrozen", "joint", "target_only"]
+    local_input: Literal["global", "shared", "separate"]
+    fusion: Literal["wide", "narrow", "target"]
