@@ -1,0 +1,1 @@
+"""From files to batches: sources, atomic files, splits, datasets, samplers and loaders."""

@@ -1,0 +1,137 @@
+"""Reads the rows of an atomic file. One line is always one row, so errors can name it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions
+
+from recbole_ext.data.header import Header, open_text
+from recbole_ext.errors import InputError
+
+_BLOCK_CHARACTERS = 4 << 20
+_QUOTED = '"(?:[^"]|"")*"'
+_SHIELD = "\x1f"  # Stands for a separator between quotes while a line is split.
+_MISSING_FEATURE = pa.array([*ConvertOptions().null_values, "None", "<NA>"])  # As in pandas.
+
+
+def read_columns(
+    header: Header, columns: Collection[str], ids: Collection[str], required: Collection[str] = ()
+) -> pa.Table:
+    """The named columns: float64 for the type `float`, dictionary-encoded text for the others.
+
+    Args:
+        ids: columns in which `NA` and its like are values, and padding with spaces is dropped.
+            Elsewhere they mark a missing value.
+        required: columns that every row must fill.
+    """
+    places = {column: place for place, column in enumerate(header.types)}
+    blocks = []
+    for numbers, rows, has_quotes in _split_blocks(header):
+        block = {}
+        for column in columns:
+            is_float = header.types[column] == "float"
+            cells = pc.list_element(rows, places[column])
+            if is_float or column in ids:
+                cells = pc.utf8_trim_whitespace(cells)
+            if has_quotes:
+                cells = _unquote(cells, header.separator)
+            missing = pc.is_in(cells, pa.array([""]) if column in ids else _MISSING_FEATURE)
+            if pc.any(missing).as_py():
+                if column in required:
+                    raise _fault(header, numbers, missing, f"{column} has no value.")
+                cells = pc.if_else(missing, None, cells)
+            block[column] = (
+                _to_floats(cells, header, numbers, column)
+                if is_float
+                else cells.dictionary_encode()
+            )
+        blocks.append(pa.table(block))
+    return pa.concat_tables(blocks)
+
+
+def _split_blocks(header: Header) -> Iterator[tuple[np.ndarray, pa.ListArray, bool]]:
+    """Blocks of line numbers, those lines' cells, and whether a quote is among them."""
+    separator, width = header.separator, len(header.types)
+    with open_text(header.path, header.encoding) as file:
+        header_text = (
+            [file.readline() for _ in range(header.line)][-1].lstrip("\ufeff").rstrip("\n")
+        )
+        first = header.line + 1
+        for text in _blocks(iter(lambda: file.read(_BLOCK_CHARACTERS) + file.readline(), "")):
+            lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
+            numbers = np.arange(first, first + len(lines))
+            first += len(lines)
+
+            # Empty rows say nothing, nor does the header where files were joined.
+            content = pc.utf8_rtrim(lines, separator + " \t")
+            kept = pc.and_(pc.not_equal(content, ""), pc.not_equal(lines, header_text))
+            lines, numbers = lines.filter(kept), numbers[np.asarray(kept)]
+            has_quotes = '"' in text
+            if has_quotes:
+                lines = _shield_quoted_separators(lines, separator, width)
+            rows = pc.split_pattern(lines, separator)
+            if np.any(np.asarray(rows.value_lengths()) != width):
+                rows = _even_out(lines, rows, header, numbers)
+            yield numbers, rows, has_quotes
+
+
+def _blocks(texts: Iterable[str]) -> Iterator[str]:
+    """`texts`, and an empty one, so that a file without rows still gives typed columns."""
+    yield from texts
+    yield ""
+
+
+def _even_out(
+    lines: pa.Array, rows: pa.ListArray, header: Header, numbers: np.ndarray
+) -> pa.ListArray:
+    """Rows that all reach the header's width. Only empty cells may be missing or extra."""
+    separator, width = header.separator, len(header.types)
+    separators = pc.count_substring(pc.utf8_rtrim(lines, separator + " \t"), separator)
+    too_long = pc.greater_equal(separators, width)
+    if pc.any(too_long).as_py():
+        raise _fault(header, numbers, too_long, f"more fields than the header's {width}.")
+    too_short = pc.less(rows.value_lengths(), width)
+    open_quote = pc.equal(pc.bit_wise_and(pc.count_substring(lines, '"'), 1), 1)
+    broken = pc.and_(too_short, open_quote)
+    if pc.any(broken).as_py():
+        raise _fault(header, numbers, broken, "a quoted value can't span lines.")
+    return pc.split_pattern(pc.binary_join_element_wise(lines, separator * width, ""), separator)
+
+
+def _shield_quoted_separators(lines: pa.Array, separator: str, width: int) -> pa.Array:
+    """Hide separators between quotes, unless the row needs them: then its quotes are stray."""
+    escaped = re.escape(separator)
+    quoted_cell = re.compile(f"(?:^|(?<={escaped})){_QUOTED}(?={escaped}|$)")
+
+    def shield(line: str) -> str:
+        shielded = quoted_cell.sub(lambda cell: cell[0].replace(separator, _SHIELD), line)
+        return shielded if shielded.count(separator) >= width - 1 else line
+
+    crowded = pc.greater_equal(pc.count_substring(lines, separator), width)
+    shielded = pa.array(map(shield, lines.filter(crowded).to_pylist()), pa.string())
+    return pc.replace_with_mask(lines, crowded, shielded)
+
+
+def _unquote(cells: pa.Array, separator: str) -> pa.Array:
+    """Unwrap the cells that are quoted as a whole. Any other quote is part of the text."""
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    inner = pc.replace_substring(inner, _SHIELD, separator)
+    return pc.if_else(pc.match_substring_regex(cells, f"^{_QUOTED}$"), inner, cells)
+
+
+def _to_floats(cells: pa.Array, header: Header, numbers: np.ndarray, column: str) -> pa.Array:
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        texts = cells.to_pandas()
+        bad = texts.notna() & pd.to_numeric(texts, errors="coerce").isna()
+        problem = f"{column} is a float column, but {texts[bad.argmax()]!r} is not a number."
+        raise _fault(header, numbers, bad, problem) from None
+
+
+def _fault(header: Header, numbers: np.ndarray, faulty: pa.Array, problem: str) -> InputError:
+    return InputError(f"{header.path}, line {numbers[np.asarray(faulty).argmax()]}: {problem}")

@@ -1,0 +1,201 @@
+"""Multi-behavior data as RecBole datasets."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+from recbole.config import Config
+from recbole.data.dataset import Dataset, SequentialDataset
+from recbole.data.interaction import Interaction
+from recbole.utils import FeatureSource, FeatureType
+
+from recbole_ext.data import catalogue
+from recbole_ext.data.events import UNUSED, index_behaviors, index_ids, read_events
+from recbole_ext.data.source import Source
+from recbole_ext.data.split import Part, split_events
+from recbole_ext.errors import InputError
+
+_NO_FILTER = None, "[0,inf)"
+
+
+def trained_through(config: Config) -> Part:
+    """The last part that the model learns from. A refit moves it on from TRAIN."""
+    return Part(config["trained_through"] or Part.TRAIN)
+
+
+class BehaviorDataset(Dataset):
+    """A log of several behaviors, split by the protocol.
+
+    `inter_feat` holds purchases alone, which is what a single-behavior model expects. The
+    catalogue is every user and item of the files, whichever behaviors are in use.
+    """
+
+    part: Part | None = None
+    """Which of `build`'s datasets this is."""
+
+    def _from_scratch(self) -> None:
+        self._get_preset()
+        self._get_field_from_config()
+        self._load_events()
+        self._check_split()
+        self.inter_feat = pd.DataFrame(self._pairs(self.split.behavior == self.split.target))
+        self._load_side_features()
+
+    def _load_events(self) -> None:
+        source = Source(self.dataset_name, Path(self.dataset_path))
+        if source.needs_fetching:
+            catalogue.fetch(source, self.config["show_progress"])
+        files = source.inter_files(self.benchmark_filename_list)
+        events = self._filter_by_counts(read_events(files, self.config))
+
+        for column, field in ("user", self.uid_field), ("item", self.iid_field):
+            events[column], ids = index_ids(events[column])
+            tokens = ["[PAD]", *ids]
+            self.field2id_token[field] = np.array(tokens, dtype=object)
+            self.field2token_id[field] = {token: index for index, token in enumerate(tokens)}
+            self.set_field_property(field, FeatureType.TOKEN, FeatureSource(f"{column}_id"), 1)
+        events["behavior"], self.behaviors = index_behaviors(events["behavior"], self.config)
+        events = events[events["behavior"] != UNUSED]
+
+        shape, target = (self.user_num, self.item_num), len(self.behaviors) - 1
+        self.split = split_events(events, shape, target, presplit=len(files) > 1)
+        self.is_presplit = len(files) > 1
+        if repeats := len(events) - len(self.split.user):
+            self.logger.info("Merged %d repeated events into the earliest of each.", repeats)
+
+    def _filter_by_counts(self, events: pd.DataFrame) -> pd.DataFrame:
+        """RecBole's k-core settings, counting the rows of every behavior."""
+        intervals = {
+            column: self._parse_intervals_str(interval)
+            for column in ("user", "item")
+            if (interval := self.config[f"{column}_inter_num_interval"]) not in _NO_FILTER
+        }
+        while intervals:
+            kept = np.ones(len(events), bool)
+            for column, interval in intervals.items():
+                codes = events[column].cat.codes.to_numpy()
+                kept &= self._within_intervals(np.bincount(codes)[codes], interval)
+            if not kept.any():
+                raise InputError(
+                    "user_inter_num_interval and item_inter_num_interval leave no event."
+                )
+            if kept.all():
+                break
+            events = events[kept]
+        return events
+
+    def _check_split(self) -> None:
+        for part in Part.VALID, Part.TEST:
+            if not self.split.purchases(part).any():
+                cause = (
+                    "its file has none that is not a repeat of an earlier one"
+                    if self.is_presplit
+                    else "no user has three on different items"
+                )
+                raise InputError(
+                    f"The {part.name.lower()} set has no {self.behaviors[-1]!r} event: {cause}."
+                )
+        for index, name in enumerate(self.behaviors):
+            if not self.split.known(Part.TRAIN, index).any():
+                raise InputError(
+                    f"The behavior {name!r} is empty in training: all of its events are held out, "
+                    "or no earlier than their user's validation purchase."
+                )
+
+    def _load_side_features(self) -> None:
+        """Load the `.user` and `.item` columns that `load_col` names, for the catalogue's ids."""
+        for side, id_key in ("user", "uid_field"), ("item", "iid_field"):
+            field = getattr(self, id_key)
+            features = self._load_user_or_item_feat(
+                self.dataset_name, self.dataset_path, FeatureSource(side), id_key
+            )
+            if features is not None:
+                features[field] = features[field].map(self.field2token_id[field])
+                features = features.dropna(subset=field).astype({field: int}).sort_values(field)
+                features = features.reset_index(drop=True)
+            setattr(self, f"{side}_feat", features)
+        self._load_additional_feat(self.dataset_name, self.dataset_path)
+        self.feat_name_list = self._build_feat_name_list()
+        self._init_alias()
+        for field in self._rest_fields:
+            self._remap(self._get_remap_list([field]))
+        self._user_item_feat_preparation()
+        self._fill_nan()
+        self._normalize()
+        self._discretization()
+
+    def _pairs(self, chosen: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            self.uid_field: self.split.user[chosen].astype(np.int64),
+            self.iid_field: self.split.item[chosen].astype(np.int64),
+        }
+
+    def _samples(self, part: Part) -> dict[str, np.ndarray]:
+        """The rows of one of `build`'s datasets."""
+        if part is Part.TRAIN:
+            return self._pairs(self.split.known(trained_through(self.config), self.split.target))
+        return self._pairs(self.split.purchases(part))
+
+    def build(self) -> list["BehaviorDataset"]:
+        """The training, validation and test datasets."""
+        if isinstance(self.inter_feat, pd.DataFrame):
+            Dataset._change_feat_format(self)
+        datasets = []
+        for part in Part:
+            columns = {name: torch.from_numpy(c) for name, c in self._samples(part).items()}
+            datasets.append(self.copy(Interaction(columns)))
+            datasets[-1].part = part
+        return datasets
+
+    def training_matrices(self) -> list[sp.csr_array]:
+        """Each behavior's training events as users × items, in the order of `behaviors`."""
+        through = trained_through(self.config)
+        return [self.split.matrix(self.split.known(through, k)) for k in range(len(self.behaviors))]
+
+    def checksum(self) -> str:
+        """Tells one set of events, or one split of them, from another."""
+        digest = hashlib.sha256()
+        split = self.split
+        for column in split.user, split.item, split.behavior, split.part, split.period:
+            digest.update(column.tobytes())
+        return digest.hexdigest()[:16]
+
+
+class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
+    """The same purchases for a sequential model, each with the purchases known before it."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._aug_presets()
+
+    def _benchmark_presets(self) -> None:
+        """Pre-split files hold events here, not RecBole's ready-made prefixes."""
+
+    def _samples(self, part: Part) -> dict[str, np.ndarray]:
+        through = trained_through(self.config) if part is Part.TRAIN else Part(part - 1)
+        known = self._pairs(self.split.known(through, self.split.target))
+        order = np.argsort(known[self.uid_field], kind="stable")
+        users, items = known[self.uid_field][order], known[self.iid_field][order]
+
+        if part is Part.TRAIN:  # Each purchase but a user's first follows the ones before it.
+            ends = np.flatnonzero(users[1:] == users[:-1]) + 1
+            samples = {self.uid_field: users[ends], self.iid_field: items[ends]}
+        else:
+            samples = super()._samples(part)
+            ends = np.searchsorted(users, samples[self.uid_field], side="right")
+        starts = np.searchsorted(users, samples[self.uid_field])
+        starts = np.maximum(starts, ends - self.max_item_list_len)
+        places = starts[:, None] + np.arange(self.max_item_list_len)
+        histories = np.where(places < ends[:, None], items.take(places, mode="clip"), 0)
+        samples[self.iid_field + self.config["LIST_SUFFIX"]] = histories
+        # RecBole's models need a last position, so an empty history is one padding item.
+        samples[self.item_list_length_field] = np.maximum(ends - starts, 1)
+        return samples
+
+    def build(self) -> list[BehaviorDataset]:
+        datasets = super().build()
+        self.inter_feat = datasets[Part.TRAIN].inter_feat  # RecBole counts FLOPs on a row of it.
+        return datasets

@@ -1,0 +1,129 @@
+"""Reads a dataset's `.inter` files as one table of events, and names their behaviors."""
+
+from collections import Counter
+from contextlib import suppress
+from logging import getLogger
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from recbole.config import Config
+
+from recbole_ext.data.atomic import read_columns
+from recbole_ext.data.header import Header, read_header
+from recbole_ext.errors import InputError, did_you_mean
+
+UNUSED = -1
+"""The behavior index of an event whose behavior the settings leave out."""
+
+_ID_KEYS = {"user": "USER_ID_FIELD", "item": "ITEM_ID_FIELD", "behavior": "BEHAVIOR_FIELD"}
+
+
+def read_events(files: list[Path], config: Config) -> pd.DataFrame:
+    """The rows of `files` in order, with the columns:
+
+    - `user`, `item`, `behavior`: categories, as written;
+    - `time`: float64, if the files have times;
+    - `part`: the number of the row's file.
+    """
+    headers = [read_header(file, config["field_separator"], config["encoding"]) for file in files]
+    timed = any(header.find(config["TIME_FIELD"]) for header in headers)
+    keys = _ID_KEYS | {"time": "TIME_FIELD"} if timed else _ID_KEYS
+    tables = []
+    for part, header in enumerate(headers):
+        columns = {name: _column(header, config[key], key) for name, key in keys.items()}
+        # Whatever type the header declares, an id is text and a time is a number.
+        header.types.update(
+            {c: "float" if name == "time" else "token" for name, c in columns.items()}
+        )
+        ids = [columns[name] for name in _ID_KEYS]
+        table = read_columns(header, columns.values(), ids, required=columns.values())
+        table = table.rename_columns(list(columns))
+        tables.append(table.append_column("part", pa.array(np.full(len(table), part, np.int8))))
+    events = pa.concat_tables(tables).to_pandas()
+    if events.empty:
+        raise InputError(f"{files[0]} has no rows.")
+    return events
+
+
+def _column(header: Header, name: str | None, key: str) -> str:
+    column = header.find(name)
+    if column is None:
+        raise InputError(
+            f"{header.path}, line {header.line}: there is no column {name!r}, only "
+            f"{', '.join(header.types)}. Add it, or name another with the setting {key}."
+        )
+    return column
+
+
+def index_ids(ids: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's index, from 1, and the ids in index order.
+
+    Ids are numbered in sorted order, so that an index depends neither on the order of the
+    rows nor on which of them are held out.
+    """
+    codes, names = ids.cat.codes.to_numpy(), ids.cat.categories
+    used = np.flatnonzero(np.bincount(codes, minlength=len(names)))
+    used = used[names[used].argsort()]
+    indices = np.zeros(len(names), np.int32)
+    indices[used] = np.arange(1, len(used) + 1)
+    return indices[codes], names[used].tolist()
+
+
+def index_behaviors(cells: pd.Series, config: Config) -> tuple[np.ndarray, list[str]]:
+    """Each row's behavior index, and the behaviors in funnel order with the target last."""
+    aliases = {
+        _canonical(value): _canonical(name)
+        for name, values in (config["behavior_values"] or {}).items()
+        for value in values
+    }
+    names = [aliases.get(name, name) for name in map(_canonical, cells.cat.categories)]
+    counts: Counter[str] = Counter()
+    for name, count in zip(names, cells.value_counts(sort=False), strict=True):
+        counts[name] += count
+
+    behaviors = _choose_behaviors(counts, config["behaviors"], config["target_behavior"])
+    if left_out := {name: count for name, count in counts.items() if name not in behaviors}:
+        getLogger().warning("Not in `behaviors`, so left out: %s.", _listing(Counter(left_out)))
+    indices = np.array([behaviors.index(n) if n in behaviors else UNUSED for n in names], np.int8)
+    return indices[cells.cat.codes.to_numpy()], behaviors
+
+
+def _choose_behaviors(
+    counts: Counter[str], listed: list[str] | None, target: str | None
+) -> list[str]:
+    found = f"The data has {_listing(counts)}."
+    if listed:
+        behaviors = [_canonical(name) for name in listed]
+    elif target and len(counts) <= 64:
+        behaviors = sorted(counts, key=lambda name: (-counts[name], name))
+    else:
+        example = ",".join(name for name, _ in counts.most_common(4))
+        raise InputError(
+            f"{found} Name the behaviors in funnel order, the target last: --behaviors={example}"
+        )
+    target = _canonical(target) if target else behaviors[-1]
+    for name in (*behaviors, target):
+        if not counts[name]:
+            raise InputError(
+                f"No event has the behavior {name!r}.{did_you_mean(name, counts)} {found}"
+            )
+    if target not in behaviors or len(set(behaviors)) < len(behaviors):
+        raise InputError(
+            f"behaviors can't be {listed}: it must name each behavior once, "
+            f"and target_behavior ({target}) among them."
+        )
+    return [*(name for name in behaviors if name != target), target]
+
+
+def _canonical(name: str) -> str:
+    """One spelling for `View` and ` view `, and for `4` and `4.0`."""
+    with suppress(ValueError):
+        return f"{float(name):.15g}"
+    return name.strip().casefold()
+
+
+def _listing(counts: Counter[str]) -> str:
+    shown = ", ".join(f"{name} ({count:,} rows)" for name, count in counts.most_common(10))
+    return shown + (f" and {len(counts) - 10:,} more" if len(counts) > 10 else "")

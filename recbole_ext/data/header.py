@@ -1,0 +1,67 @@
+"""The `name:type` header of an atomic file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from recbole_ext.errors import InputError
+
+_SEPARATORS = "\t", ",", ";", "|", " "
+_FIELD = re.compile(r'\s*"?([^:"]+?)\s*:\s*(token|float|token_seq|float_seq)"?\s*', re.IGNORECASE)
+_LINES_SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    encoding: str | None
+    line: int
+    separator: str
+    types: dict[str, str]
+    """Each column's type by its name, in the file's order."""
+
+    def find(self, name: str | None) -> str | None:
+        """The column called `name`, in any letter case."""
+        if name is None or name in self.types:
+            return name
+        return next((column for column in self.types if column.lower() == name.lower()), None)
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """Open an atomic file, turning what can go wrong with its bytes into an `InputError`."""
+    try:
+        file = path.open(encoding=encoding or "utf-8")
+    except (OSError, LookupError) as error:
+        raise InputError(f"Can't read {path}: {getattr(error, 'strerror', error)}.") from None
+    with file:
+        try:
+            yield file
+        except UnicodeError:
+            raise InputError(
+                f"{path} is not {file.encoding} text. Name its encoding with --encoding."
+            ) from None
+
+
+def read_header(path: Path, separator: str, encoding: str | None) -> Header:
+    """Find the header, below any title. Its typed fields leave no doubt about the separator."""
+    with open_text(path, encoding) as file:
+        lines = [line.lstrip("\ufeff").rstrip() for line in islice(file, _LINES_SEARCHED)]
+    for number, line in enumerate(lines, start=1):
+        for candidate in (separator, *_SEPARATORS):
+            cells = line.rstrip(candidate).split(candidate)
+            fields = [match for cell in cells if (match := _FIELD.fullmatch(cell))]
+            if len(fields) == len(cells):
+                types = {field[1]: field[2].lower() for field in fields}
+                if len(types) < len(fields):
+                    raise InputError(f"{path}, line {number}: two columns have the same name.")
+                return Header(path, encoding, number, candidate, types)
+    number, line = next(((n, line) for n, line in enumerate(lines, start=1) if line), (1, ""))
+    raise InputError(
+        f"{path}, line {number}: expected a header such as 'user_id:token<TAB>item_id:token', "
+        f"whose types are token, float, token_seq or float_seq, but found {line[:100]!r}."
+    )

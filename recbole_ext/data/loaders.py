@@ -1,0 +1,108 @@
+"""Batches of multi-behavior data, for training and for full ranking."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.config import Config
+from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.sampler import TripleSampler
+
+CANDIDATES = "candidates"
+"""The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
+Where a user has nothing to learn from in a behavior, they are all 0."""
+
+
+class TripleLoader(AbstractDataLoader):
+    """An epoch visits each user once, with a positive and its negatives for every behavior."""
+
+    def __init__(
+        self, config: Config, dataset: BehaviorDataset, sampler: None, shuffle: bool = True
+    ):
+        matrices = dataset.training_matrices()
+        union = reduce(operator.add, matrices)
+        avoid_all = config["negatives_avoid"] == "all"
+        self._samplers = [TripleSampler(own, union if avoid_all else own) for own in matrices]
+        self._users = np.flatnonzero(np.diff(union.indptr))
+        self.sample_size = len(self._users)
+        super().__init__(config, dataset, sampler, shuffle)
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = self._batch_size = self.config["train_batch_size"]
+
+    def __iter__(self) -> Iterator[Interaction]:
+        # All randomness comes from `generator`, whose state checkpoints keep.
+        rng = np.random.default_rng(int(torch.randint(2**62, (), generator=self.generator)))
+        n_negatives = self.config["train_neg_sample_args"]["sample_num"]
+        drawn = np.stack([s.draw(self._users, n_negatives, rng) for s in self._samplers], axis=1)
+        order = rng.permutation(self.sample_size) if self.shuffle else np.arange(self.sample_size)
+        users, candidates = torch.from_numpy(self._users[order]), torch.from_numpy(drawn[order])
+        for start in range(0, self.sample_size, self.step):
+            batch = slice(start, start + self.step)
+            yield Interaction(
+                {self._dataset.uid_field: users[batch], CANDIDATES: candidates[batch]}
+            )
+
+
+class TargetLoader(FullSortEvalDataLoader):
+    """The users who have a held-out purchase, with their targets and their earlier purchases."""
+
+    def __init__(
+        self, config: Config, dataset: BehaviorDataset, sampler: Any, shuffle: bool = False
+    ):
+        # RecBole's own constructor is skipped: it builds Python sets, user by user.
+        self.uid_field, self.iid_field = dataset.uid_field, dataset.iid_field
+        split, part = dataset.split, dataset.part
+        assert part is not None, "A loader takes one of the datasets that `build` returns."
+        self.targets = split.matrix(split.purchases(part))
+        self.bought = split.matrix(split.purchases_before(part))
+        self.users, first_rows = np.unique(
+            dataset.inter_feat[self.uid_field].numpy(), return_index=True
+        )
+        self.user_df = dataset.inter_feat[first_rows]
+        del self.user_df[self.iid_field]
+        self.user_df = dataset.join(self.user_df)
+        self.sample_size = len(self.users)
+
+        self.uid_list = torch.from_numpy(self.users)
+        self.uid2items_num = np.diff(self.targets.indptr)
+        self.uid2positive_item = _ItemsByUser(self.targets)
+        self.uid2history_item = _ItemsByUser(self.bought)
+        AbstractDataLoader.__init__(self, config, dataset, sampler, shuffle=False)
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = max(self.config["eval_batch_size"] // self._dataset.item_num, 1)
+        self._batch_size = self.step * self._dataset.item_num
+
+    def collate_fn(
+        self, index: list[int]
+    ) -> tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]:
+        users = self.users[index]
+        interaction = self.transform(self._dataset, self.user_df[index])
+        return interaction, _entries(self.bought[users]), *_entries(self.targets[users])
+
+
+class _ItemsByUser:
+    """A matrix read as RecBole's arrays of item tensors are. It has a row for every user."""
+
+    def __init__(self, matrix: sp.csr_array) -> None:
+        self._matrix = matrix
+
+    def __getitem__(self, user: int | Sequence[int]) -> Tensor | list[Any]:
+        if np.ndim(user):
+            return [self[int(one)] for one in np.asarray(user)]
+        start, end = self._matrix.indptr[user:][:2]
+        return torch.from_numpy(self._matrix.indices[start:end]).long()
+
+
+def _entries(matrix: sp.csr_array) -> tuple[Tensor, Tensor]:
+    rows, columns = matrix.tocoo().coords
+    return torch.from_numpy(rows).long(), torch.from_numpy(columns).long()
