@@ -1,0 +1,22 @@
+"""E-commerce recommenders for RecBole. Importing this package plugs them in."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wrapt import register_post_import_hook
+
+from recbole_ext.errors import DivergedError, InputError
+
+if TYPE_CHECKING:
+    from recbole_ext.experiment import resume, run
+
+__all__ = ["DivergedError", "InputError", "resume", "run"]
+
+# RecBole takes seconds to import, so the plugin waits until something else imports it.
+register_post_import_hook("recbole_ext.integration:install", "recbole")
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("resume", "run"):
+        return getattr(import_module("recbole_ext.experiment"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

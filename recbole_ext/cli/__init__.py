@@ -1,0 +1,43 @@
+"""The `recbole-ext` command. It parses arguments and prints; the work is done elsewhere."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from recbole_ext.errors import DivergedError, InputError, did_you_mean
+
+COMMANDS = {"train": "recbole_ext.cli.train", "list": "recbole_ext.cli.listing"}
+"""Each module has a `HELP` text and a `main(arguments)`, and is imported only when it is called."""
+
+HELP = """\
+usage: recbole-ext COMMAND [ARGUMENTS]
+       python -m recbole_ext SCRIPT.py [ARGUMENTS]
+
+commands:
+  train    train and test a model; `python run.py` is the same
+  list     show the models and datasets, or one model's settings
+
+The second form runs an unmodified RecBole script with the plugin loaded.
+`recbole-ext COMMAND --help` says more."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status: 2 for wrong input, 1 for a run that failed."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        if name in ("-h", "--help"):
+            print(HELP)
+        elif name not in COMMANDS:
+            raise InputError(
+                f"There is no command {name!r}.{did_you_mean(name, COMMANDS)}\n\n{HELP}"
+            )
+        elif "-h" in rest or "--help" in rest:
+            print(import_module(COMMANDS[name]).HELP)
+        else:
+            import_module(COMMANDS[name]).main(rest)
+    except (InputError, DivergedError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,68 @@
+"""Full ranking of held-out purchases. The metrics are RecBole's; each user's list is kept."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.data.interaction import Interaction
+from recbole.evaluator import Evaluator
+from recbole.evaluator.collector import DataStruct
+from torch import Tensor
+
+from recbole_ext.data.dataset import trained_through
+from recbole_ext.data.loaders import TargetLoader
+from recbole_ext.ops.ranking import top_k
+from recbole_ext.progress import transient_bar
+
+Scores = dict[str, float]
+SLICES = "visited", "unvisited"
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The top items of each of a loader's users."""
+
+    loader: TargetLoader
+    items: np.ndarray
+    """[users, k], in the order of `loader.users`."""
+    evaluator: Evaluator
+    statistics: DataStruct
+    """What RecBole's collector took from the training data, for metrics such as coverage."""
+
+    def scores(self, targets: sp.csr_array | None = None) -> Scores:
+        """The metrics over the users who have some of `targets`: by default, of the loader's."""
+        targets = (self.loader.targets if targets is None else targets)[self.loader.users]
+        counts = np.diff(targets.indptr)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        found, ranks = np.nonzero(self.items[owners] == targets.indices[:, None])
+        table = np.zeros((len(counts), self.items.shape[1] + 1), np.int32)
+        table[owners[found], ranks] = 1
+        table[:, -1] = counts
+
+        struct = copy.deepcopy(self.statistics)
+        struct["rec.topk"] = torch.from_numpy(table[counts > 0])
+        struct["rec.items"] = torch.from_numpy(self.items[counts > 0])
+        return {name: float(value) for name, value in self.evaluator.evaluate(struct).items()}
+
+    def slices(self) -> dict[str, dict[str, Any] | None]:
+        """Scores on the targets that training holds under another behavior, and on the rest."""
+        dataset, targets = self.loader.dataset, self.loader.targets
+        visits = dataset.split.matrix(dataset.split.visits(trained_through(dataset.config)))
+        parts = targets.multiply(visits).tocsr(), targets > visits
+        return {
+            name: self.scores(part) | {"count": part.nnz} if part.nnz else None
+            for name, part in zip(SLICES, parts, strict=True)
+        }
+
+
+def rank(
+    loader: TargetLoader, score: Callable[[Interaction], Tensor], k: int, show_progress: bool
+) -> np.ndarray:
+    """The top `k` of each user, as [users, k]. `score` gives a batch's [users, items] scores."""
+    batches = transient_bar(loader, "Ranking", show_progress)
+    lists = [top_k(score(users), k, excluded=bought).cpu() for users, bought, *_ in batches]
+    return torch.cat(lists).numpy()

@@ -1,0 +1,97 @@
+"""A run from start to finish. Names and values are checked here, before RecBole is imported."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from recbole_ext.data.source import BUNDLED
+from recbole_ext.defaults import data_path, locate
+from recbole_ext.errors import InputError
+from recbole_ext.experiment.folder import Result, RunFolder
+from recbole_ext.files import unique_name
+from recbole_ext.settings import stock
+from recbole_ext.settings.checks import check_model, check_settings
+from recbole_ext.settings.parsing import Settings, parse_values, read_config_files
+
+Files = str | Path | Iterable[str | Path] | None
+
+_CHANGEABLE_ON_RESUME = "data_path", "show_progress", "use_gpu", "gpu_id"
+
+
+def run(
+    model: str | None = None,
+    dataset: str | None = None,
+    *,
+    config_files: Files = None,
+    **settings: Any,
+) -> Result:
+    """Train a model, test it, and keep everything in a new folder.
+
+    Args:
+        model: one of ours or of RecBole's, by name. `config_files` may name it instead.
+        dataset: a folder under `data_path`, or a name in the catalogue. By default ml-100k.
+        config_files: YAML files of settings. Later ones win, and `settings` win over all.
+
+    Returns:
+        The content of the folder's result.json.
+
+    Raises:
+        InputError: a name, a value or a file is wrong. Nothing has been trained.
+        DivergedError: the loss or a score became NaN.
+    """
+    started = time.perf_counter()
+    names = {key: name for key, name in [("model", model), ("dataset", dataset)] if name}
+    given = {"dataset": BUNDLED} | read_config_files(config_files) | parse_values(settings) | names
+    if "model" not in given:
+        raise InputError("Name a model, as in --model=TSL_MBR. `recbole-ext list` shows them all.")
+    given = _checked(given)
+    parent = given.get("checkpoint_dir") or stock.defaults()["checkpoint_dir"]
+    path = given.pop("output_dir", None) or Path(
+        parent, unique_name("{model}-{dataset}".format(**given))
+    )
+    with RunFolder(path).created() as folder:
+        from recbole_ext.experiment.pipeline import execute
+
+        return execute(given, folder, started)
+
+
+def resume(run_folder: str | Path, *, config_files: Files = None, **settings: Any) -> Result:
+    """Finish an interrupted run exactly as it would have finished. A finished one is only read.
+
+    `settings` may repeat the run's own. Only `data_path`, `show_progress`, `use_gpu` and `gpu_id`
+    may differ from them.
+    """
+    started = time.perf_counter()
+    with RunFolder(run_folder).reopened() as folder:
+        saved = folder.settings()
+        given = read_config_files(config_files) | parse_values(settings)
+        given.pop("output_dir", None)
+        for key, value in check_settings(saved["model"], given).items():
+            if key not in _CHANGEABLE_ON_RESUME and not _agrees(value, saved.get(key)):
+                raise InputError(f"{key} can't change on resuming: the run has {saved.get(key)!r}.")
+        if result := folder.result():
+            return result
+        given = _checked(saved | {key: given[key] for key in given if key in _CHANGEABLE_ON_RESUME})
+        from recbole_ext.experiment.pipeline import execute
+
+        return execute(given, folder, started)
+
+
+def _checked(given: Settings) -> Settings:
+    model, dataset = str(given["model"]), str(given["dataset"])
+    check_model(model)
+    if model in ("LightGBM", "XGBoost"):
+        raise InputError(
+            f"{model} has no epochs or checkpoints. Run it with RecBole's run_recbole."
+        )
+    given = check_settings(model, given) | {"dataset": dataset}
+    locate(dataset, given).check()
+    return given | {"data_path": str(data_path(given))}  # Absolute, to resume from anywhere.
+
+
+def _agrees(given: Any, saved: Any) -> bool:
+    """Whether `given` says nothing new. A mapping may have been completed from the defaults."""
+    if isinstance(given, dict) and isinstance(saved, dict):
+        return all(_agrees(value, saved.get(key)) for key, value in given.items())
+    return (list(given) if isinstance(given, tuple) else given) == saved

@@ -1,0 +1,107 @@
+"""The folder that a run writes. docs/runs.md describes its files."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.metadata import version
+from logging import getLogger
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from recbole_ext.errors import InputError
+from recbole_ext.experiment.log import logging_to
+from recbole_ext.files import read_versioned_json, write_atomically, write_json
+from recbole_ext.settings.parsing import Settings, read_yaml
+
+FORMAT = 1
+Result = dict[str, Any]
+
+
+class RunFolder:
+    """Held by one process at a time, inside `created()` or `reopened()`."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self._lock = self.path / ".lock"
+        self._record = self.path / "run.json"
+        self._settings = self.path / "settings.yaml"
+        self._result = self.path / "result.json"
+
+    @contextmanager
+    def created(self) -> Iterator["RunFolder"]:
+        """Claim a new or empty folder. A run that is refused before it trains leaves none."""
+        self._check_empty()
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            self._check_empty()  # A rival may have come and gone since.
+            try:
+                with self._logged():
+                    yield self
+            except InputError:
+                if not any(self.path.glob("*.pth")):
+                    shutil.rmtree(self.path, ignore_errors=True)
+                raise
+
+    @contextmanager
+    def reopened(self) -> Iterator["RunFolder"]:
+        if not self._record.is_file():
+            raise InputError(f"{self.path} is not a run that can be resumed: it has no run.json.")
+        read_versioned_json(self._record, FORMAT)
+        with self._locked(), self._logged():
+            yield self
+
+    def begin(self, settings: Settings) -> None:
+        """Keep all that `--resume` needs to start the run over, unless it is kept already."""
+        if not self._record.exists():
+            text = yaml.safe_dump(
+                settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+            )
+            write_atomically(self._settings, text.encode())
+            versions = {
+                name: version(name) for name in ("recbole-ext", "recbole", "torch", "numpy")
+            }
+            write_json(self._record, {"format": FORMAT, "versions": versions, "fits": {}})
+
+    def settings(self) -> Settings:
+        return read_yaml(self._settings)
+
+    def fit_once(self, name: str, fit: Callable[[Path], Result]) -> Result:
+        """What `fit` returns for the checkpoint of that name. A finished fit is not run again."""
+        record = read_versioned_json(self._record, FORMAT)
+        if name not in record["fits"]:
+            record["fits"][name] = fit(self.path / f"{name}.pth")
+            write_json(self._record, record)
+        return record["fits"][name]
+
+    def result(self) -> Result | None:
+        return read_versioned_json(self._result, FORMAT) if self._result.exists() else None
+
+    def finish(self, result: Result) -> Result:
+        write_json(self._result, {"format": FORMAT, **result, "run_folder": str(self.path)})
+        return read_versioned_json(self._result, FORMAT)
+
+    def _check_empty(self) -> None:
+        if self.path.is_file() or any(file != self._lock for file in self.path.glob("*")):
+            raise InputError(
+                f"{self.path} is not an empty folder. Choose another output_dir, "
+                f"or finish a run that is there with --resume={self.path}"
+            )
+
+    def _locked(self) -> AbstractContextManager[Any]:
+        try:
+            return FileLock(self._lock, timeout=0).acquire()
+        except Timeout:
+            raise InputError(f"Another process is running in {self.path}.") from None
+
+    @contextmanager
+    def _logged(self) -> Iterator[None]:
+        with logging_to(self.path / "log.txt"):
+            try:
+                yield
+            except (KeyboardInterrupt, OSError):
+                if self._record.exists():
+                    getLogger().warning("The run stopped. Finish it with --resume=%s", self.path)
+                raise

@@ -1,0 +1,122 @@
+"""The one path: settings → data → model → fit → test → save."""
+
+import statistics
+import sys
+import time
+from functools import partial
+from logging import getLogger
+from pathlib import Path
+
+import psutil
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.utils import get_trainer, init_seed
+from tqdm import tqdm
+
+from recbole_ext.data.split import Part
+from recbole_ext.evaluation import SLICES
+from recbole_ext.experiment.folder import Result, RunFolder
+from recbole_ext.integration.config import make_config, resolved_settings
+from recbole_ext.integration.seams import tidy_trainers
+from recbole_ext.settings.parsing import Settings
+from recbole_ext.training import checkpoint
+from recbole_ext.training.trainer import Epoch, Trainer, extend
+
+
+def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
+    """Do what the run in `folder` has not done yet."""
+    config = make_config(settings)
+    folder.begin(resolved_settings(config))
+    getLogger().info(config)
+    if config["show_progress"]:
+        print(f"Run folder: {folder.path}", file=sys.stderr)
+
+    def fit(name: str, through: Part, is_tested: bool, **changes: int) -> Result:
+        config = make_config(settings | changes)
+        config["trained_through"], config["checkpoint_dir"] = int(through), str(folder.path)
+        return folder.fit_once(name, partial(_fit, config, is_tested))
+
+    first = tested = fit("best", Part.TRAIN, is_tested=not config["refit"])
+    if config["refit"]:
+        tested = fit("refit", Part.VALID, is_tested=True, epochs=first["epochs"], eval_step=0)
+    if config["refit"] == "all":
+        fit("all", Part.TEST, is_tested=False, epochs=first["epochs"], eval_step=0)
+
+    seconds = [epoch["seconds"] for epoch in first["history"]]
+    timing = {
+        "load": first["load"],
+        "train_epoch": statistics.median(seconds) if seconds else None,
+        "evaluate": tested["evaluate"],
+        "total": time.perf_counter() - started,
+    }
+    return folder.finish(
+        {key: config[key] for key in ("model", "dataset", "seed")}
+        | {"refit": config["refit"] or False, "epochs": first["epochs"], "valid": first["valid"]}
+        | {key: tested[key] for key in ("test", "slices", "data_checksum")}
+        | {"timing": timing, "peak_rss_mb": _peak_rss_mb()}
+    )
+
+
+def _fit(config: Config, is_tested: bool, path: Path) -> Result:
+    """Train into the checkpoint `path`, or on from it. Seeds are set where RecBole sets them."""
+    started = time.perf_counter()
+    init_seed(config["seed"], config["reproducibility"])
+    train_data, valid_data, test_data = data_preparation(config, create_dataset(config))
+    record: Result = {"load": time.perf_counter() - started}
+
+    init_seed(config["seed"], config["reproducibility"])
+    model = config.model_class(config, train_data._dataset).to(config["device"])
+    getLogger().info(model)
+    show = config["show_progress"]
+    with tidy_trainers():
+        trainer: Trainer = extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
+        trainer.saved_model_file = str(path)
+        if path.exists():
+            trainer.resume_checkpoint(path)
+        label = "Refitting" if config["trained_through"] else "Training"
+        with tqdm(
+            desc=label,
+            total=trainer.epochs,
+            initial=trainer.start_epoch,
+            unit="epoch",
+            disable=not show,
+        ) as bar:
+            trainer.on_progress = partial(_show, bar, trainer)
+            trainer.fit(train_data, valid_data, show_progress=show)
+
+        if is_tested:
+            started = time.perf_counter()
+            scores = trainer.evaluate(test_data, show_progress=show)
+            record["evaluate"] = time.perf_counter() - started
+            record["test"] = scores and {name: float(value) for name, value in scores.items()}
+            record["slices"] = (
+                trainer.ranking.slices() if trainer.ranking else dict.fromkeys(SLICES)
+            )
+
+    saved = checkpoint.load(path)
+    epochs = saved["epoch"] + 1
+    return record | {
+        "epochs": epochs,
+        "valid": trainer.history[epochs - 1].get("valid") if epochs else None,
+        "history": trainer.history,
+        "data_checksum": saved[checkpoint.EXTRAS]["checksum"],
+    }
+
+
+def _show(bar: tqdm, trainer: Trainer, epoch: Epoch) -> None:
+    if "valid" in epoch:
+        bar.set_postfix_str(
+            f"valid {trainer.valid_metric} {epoch['valid'][trainer.valid_metric]}", refresh=False
+        )
+    bar.update(epoch["epoch"] - bar.n)
+
+
+def _peak_rss_mb() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset >> 20
+    if sys.platform == "linux":  # Here `ru_maxrss` would start from the parent's.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 20

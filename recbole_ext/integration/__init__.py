@@ -1,0 +1,13 @@
+"""Everything that patches RecBole or registers with it.
+
+`install` runs in the middle of whichever import first asks for RecBole, and that may be one of
+our own modules, half executed. So this package imports those inside its functions.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+
+def install(_recbole: ModuleType) -> None:
+    for name in "repairs", "config", "seams":  # In this order: the last imports need the repairs.
+        import_module(f"{__name__}.{name}").install()

@@ -1,0 +1,35 @@
+"""The two ways in which the plugin changes a function of RecBole's."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import wraps
+from typing import Any
+
+Function = Callable[..., Any]
+
+
+def wrap(owner: Any, name: str) -> Callable[[Function], Function]:
+    """Replace `owner.name` by the decorated function, whose first argument is the original."""
+
+    def replace(wrapper: Function) -> Function:
+        original = getattr(owner, name)
+
+        @wraps(original)
+        def wrapped(*args: Any, **options: Any) -> Any:
+            return wrapper(original, *args, **options)
+
+        setattr(owner, name, wrapped)
+        return wrapper
+
+    return replace
+
+
+def run_within(context: Callable[[], AbstractContextManager[Any]], owner: Any, *names: str) -> None:
+    """Make each of the functions `names` of `owner` run inside a new `context()`."""
+
+    def wrapper(original: Function, *args: Any, **options: Any) -> Any:
+        with context():
+            return original(*args, **options)
+
+    for name in names:
+        wrap(owner, name)(wrapper)

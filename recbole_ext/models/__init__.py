@@ -1,0 +1,1 @@
+"""One module a model, and the bases that they share."""

@@ -1,0 +1,81 @@
+"""What the trainer asks of a model, and the ways in which models score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.utils import InputType
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Step:
+    """One optimizer step on a batch: a loss, and the only parameters that it may change."""
+
+    loss: Callable[[Interaction], Tensor]
+    parameters: list[nn.Parameter]
+
+
+class Stepwise:
+    """A model that learns from each batch by a sequence of steps."""
+
+    def steps(self) -> list[Step]:
+        raise NotImplementedError
+
+    def calculate_loss(self, interaction: Interaction) -> tuple[Tensor, ...]:
+        """Every step's loss. RecBole's plain trainer would add them up and take one step."""
+        return tuple(step.loss(interaction) for step in self.steps())
+
+
+class EmbeddingRecommender(Stepwise, GeneralRecommender):
+    """A model whose score is the inner product of a user's vector and an item's."""
+
+    input_type = InputType.PAIRWISE
+
+    def __init__(self, config: Config, dataset: Dataset) -> None:
+        super().__init__(config, dataset)
+        self.cache: dict[str, Any] = {}
+        """Results that hold until the weights are replaced or the model changes mode."""
+        self.register_load_state_dict_post_hook(_clear_cache)
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        """All users' vectors and all items', as [n_users, width] and [n_items, width]."""
+        raise NotImplementedError
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, items = self._current_vectors()
+        return (users[interaction[self.USER_ID]] * items[interaction[self.ITEM_ID]]).sum(-1)
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        users, items = self._current_vectors()
+        return (users[interaction[self.USER_ID]] @ items.T).view(-1)
+
+    def _current_vectors(self) -> tuple[Tensor, Tensor]:
+        if self.training:
+            return self.vectors()
+        if "vectors" not in self.cache:
+            with torch.no_grad():
+                self.cache["vectors"] = self.vectors()
+        return self.cache["vectors"]
+
+    def train(self, mode: bool = True) -> "EmbeddingRecommender":
+        if mode or self.training:
+            self.cache.clear()
+        return super().train(mode)
+
+    def _apply(self, *args: Any, **options: Any) -> "EmbeddingRecommender":
+        self.cache.clear()  # The weights are moving to another device or type.
+        return super()._apply(*args, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies start without the cache: a tensor with a history can't be deep-copied."""
+        return super().__getstate__() | {"cache": {}}
+
+
+def _clear_cache(model: EmbeddingRecommender, _keys: Any) -> None:
+    model.cache.clear()

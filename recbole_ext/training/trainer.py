@@ -1,0 +1,200 @@
+"""RecBole's trainer, with steps, safe checkpoints, exact resuming and quick ranking."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import recbole.trainer
+import torch
+from recbole.config import Config
+from recbole.data.dataloader import AbstractDataLoader
+from recbole.data.interaction import Interaction
+from torch import Tensor, nn
+
+from recbole_ext.data.loaders import TargetLoader
+from recbole_ext.errors import DivergedError, InputError
+from recbole_ext.evaluation import Ranking, Scores, rank
+from recbole_ext.files import unique_name
+from recbole_ext.models.base import Step, Stepwise
+from recbole_ext.progress import transient_bar
+from recbole_ext.training import checkpoint
+from recbole_ext.training.allocator import keep_freed_memory
+
+Epoch = dict[str, Any]
+"""`epoch` (from 1), `loss`, `seconds`, and `valid` if the epoch was validated."""
+
+
+class Trainer(recbole.trainer.Trainer):
+    """Trains our models step by step, and RecBole's exactly as RecBole does."""
+
+    def __init__(self, config: Config, model: nn.Module) -> None:
+        Path(config["checkpoint_dir"]).mkdir(parents=True, exist_ok=True)  # RecBole's way races.
+        super().__init__(config, model)
+        self.saved_model_file = str(
+            Path(self.checkpoint_dir, f"{unique_name(config['model'])}.pth")
+        )
+        self.history: list[Epoch] = []
+        self.on_progress: Callable[[Epoch], None] = lambda epoch: None
+        """Called when an epoch has been trained, and again if it is then validated."""
+        self.ranking: Ranking | None = None
+        """The lists behind the latest evaluation, if it was a full ranking of purchases."""
+        self._resumed: checkpoint.Checkpoint | None = None
+
+    def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
+        optimizer = super()._build_optimizer(**options)
+        if isinstance(self.model, Stepwise) and isinstance(optimizer, torch.optim.Adam):
+            for group in optimizer.param_groups:
+                group["fused"] = True
+        return optimizer
+
+    def fit(
+        self, train_data: AbstractDataLoader, *args: Any, **options: Any
+    ) -> tuple[float, Scores]:
+        self._train_data = train_data
+        self._data = checkpoint.describe_data(train_data._dataset)
+        if self._resumed is not None:
+            extras = self._resumed[checkpoint.EXTRAS]
+            checkpoint.check_ids(self._resumed, train_data._dataset)
+            if extras["checksum"] != self._data["checksum"]:
+                raise InputError(
+                    "The events or their split changed since the checkpoint was saved."
+                )
+            checkpoint.restore_random_state(extras["random_state"], train_data)
+            self._resumed = None
+        return super().fit(train_data, *args, **options)
+
+    def _train_epoch(
+        self,
+        train_data: AbstractDataLoader,
+        epoch_idx: int,
+        loss_func: Any = None,
+        show_progress: bool = False,
+    ) -> Any:
+        started = time.perf_counter()
+        if isinstance(self.model, Stepwise):
+            loss = self._train_steps(train_data, show_progress)
+        else:
+            loss = super()._train_epoch(
+                train_data, epoch_idx, loss_func=loss_func, show_progress=show_progress
+            )
+        self.history.append(
+            {"epoch": epoch_idx + 1, "loss": loss, "seconds": time.perf_counter() - started}
+        )
+        self.on_progress(self.history[-1])
+        return loss
+
+    def _train_steps(
+        self, train_data: AbstractDataLoader, show_progress: bool
+    ) -> tuple[float, ...]:
+        """One epoch. Returns each step's loss, summed over the batches."""
+        keep_freed_memory()
+        self.model.train()
+        steps = self.model.steps()
+        totals = torch.zeros(len(steps), device=self.device)
+        for batch in transient_bar(train_data, "Training", show_progress):
+            batch = batch.to(self.device)
+            totals += torch.stack([self.take_step(step, batch) for step in steps])
+        self._check_nan(totals.sum())
+        return tuple(totals.tolist())
+
+    def take_step(self, step: Step, batch: Interaction) -> Tensor:
+        """An optimizer skips whatever has no gradient, its moments and weight decay included."""
+        self.optimizer.zero_grad(set_to_none=True)
+        loss = step.loss(batch)
+        loss.backward(inputs=step.parameters)
+        if self.clip_grad_norm:
+            nn.utils.clip_grad_norm_(step.parameters, **self.clip_grad_norm)
+        self.optimizer.step()
+        return loss.detach()
+
+    def _check_nan(self, loss: Tensor) -> None:
+        if loss.isnan():
+            raise DivergedError(
+                f"The training loss is NaN in epoch {len(self.history) + 1}. "
+                f"Try a learning_rate below {self.learning_rate}."
+            )
+
+    def _valid_epoch(
+        self, valid_data: AbstractDataLoader, show_progress: bool = False
+    ) -> tuple[float, Scores]:
+        score, result = super()._valid_epoch(valid_data, show_progress)
+        self.history[-1]["valid"] = {name: float(value) for name, value in result.items()}
+        self.on_progress(self.history[-1])
+        return score, result
+
+    def _save_checkpoint(self, epoch: int, verbose: bool = True, **options: Any) -> None:
+        # With no epoch left to train RecBole saves "epoch -1", which must not replace a real one.
+        if self.config["local_rank"] != 0 or (epoch < 0 and self.start_epoch > 0):
+            return
+        path = options.get("saved_model_file", self.saved_model_file)
+        state = {
+            "config": self.config,
+            "epoch": epoch,
+            "cur_step": self.cur_step,
+            "best_valid_score": self.best_valid_score,
+            "state_dict": self.model.state_dict(),
+            "other_parameter": self.model.other_parameter(),
+            "optimizer": self.optimizer.state_dict(),
+        }
+        extras = {
+            "history": self.history,
+            "random_state": checkpoint.random_state(self._train_data),
+        }
+        checkpoint.save(path, state, self._data | extras)
+        if verbose:
+            self.logger.info("Saved %s", path)
+
+    def resume_checkpoint(self, resume_file: str | Path) -> None:
+        """Go on from a checkpoint, so that `fit` ends as if it had never stopped."""
+        state = checkpoint.load(resume_file)
+        super().resume_checkpoint(resume_file)
+        if checkpoint.EXTRAS in state:
+            self._resumed = state
+            self.history = state[checkpoint.EXTRAS]["history"]
+            self.best_valid_result = self.history[-1].get("valid") if self.history else None
+
+    @torch.no_grad()
+    def evaluate(
+        self,
+        eval_data: AbstractDataLoader,
+        load_best_model: bool = True,
+        model_file: str | Path | None = None,
+        show_progress: bool = False,
+    ) -> Scores | None:
+        if not eval_data:
+            return None
+        if load_best_model:
+            state = checkpoint.load(model_file or self.saved_model_file, self.device)
+            checkpoint.check_ids(state, eval_data._dataset)
+            self.model.load_state_dict(state["state_dict"])
+            self.model.load_other_parameter(state.get("other_parameter"))
+        self.ranking = None
+        if not isinstance(eval_data, TargetLoader) or self.eval_collector.register.need(
+            "rec.meanrank"
+        ):
+            return super().evaluate(eval_data, load_best_model=False, show_progress=show_progress)
+
+        self.model.eval()
+        self.tot_item_num = eval_data._dataset.item_num
+        self.item_tensor = eval_data._dataset.get_item_feature().to(self.device)
+        items = rank(eval_data, self._score_all_items, max(self.config["topk"]), show_progress)
+        self.ranking = Ranking(eval_data, items, self.evaluator, self.eval_collector.data_struct)
+        result = self.ranking.scores()
+        self.wandblogger.log_eval_metrics(result, head="eval")
+        return result
+
+    def _score_all_items(self, users: Interaction) -> Tensor:
+        """RecBole's own call, which knows what to do for a model that only scores pairs."""
+        return self._full_sort_batch_eval((users, None, None, None))[1]
+
+
+@cache
+def extend(stock: type) -> type:
+    """`Trainer` on top of one of RecBole's trainers, such as its `KGTrainer`."""
+    if issubclass(stock, Trainer):
+        return stock
+    return (
+        Trainer if stock is recbole.trainer.Trainer else type(stock.__name__, (Trainer, stock), {})
+    )
