@@ -67,9 +67,9 @@ class TargetLoader(FullSortEvalDataLoader):
         self.users, first_rows = np.unique(
             dataset.inter_feat[self.uid_field].numpy(), return_index=True
         )
-        self.user_df = dataset.inter_feat[first_rows]
-        del self.user_df[self.iid_field]
-        self.user_df = dataset.join(self.user_df)
+        rows = dataset.inter_feat[first_rows]
+        rows[self.iid_field].zero_()  # Some models want the column, but none may see a target.
+        self.user_df = dataset.join(rows)
         self.sample_size = len(self.users)
 
         self.uid_list = torch.from_numpy(self.users)

@@ -3,6 +3,8 @@
 import statistics
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from logging import getLogger
 from pathlib import Path
@@ -14,6 +16,7 @@ from recbole.utils import get_trainer, init_seed
 from tqdm import tqdm
 
 from recbole_ext.data.split import Part
+from recbole_ext.errors import InputError
 from recbole_ext.evaluation import SLICES
 from recbole_ext.experiment.folder import Result, RunFolder
 from recbole_ext.integration.config import make_config, resolved_settings
@@ -25,7 +28,8 @@ from recbole_ext.training.trainer import Epoch, Trainer, extend
 
 def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     """Do what the run in `folder` has not done yet."""
-    config = make_config(settings)
+    with _refusals_as_input_errors():
+        config = make_config(settings)
     folder.begin(resolved_settings(config))
     getLogger().info(config)
     if config["show_progress"]:
@@ -61,7 +65,8 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
     """Train into the checkpoint `path`, or on from it. Seeds are set where RecBole sets them."""
     started = time.perf_counter()
     init_seed(config["seed"], config["reproducibility"])
-    train_data, valid_data, test_data = data_preparation(config, create_dataset(config))
+    with _refusals_as_input_errors():
+        train_data, valid_data, test_data = data_preparation(config, create_dataset(config))
     record: Result = {"load": time.perf_counter() - started}
 
     init_seed(config["seed"], config["reproducibility"])
@@ -72,6 +77,7 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
         trainer: Trainer = extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
         trainer.saved_model_file = str(path)
         if path.exists():
+            checkpoint.check_ids(checkpoint.load(path), train_data._dataset)
             trainer.resume_checkpoint(path)
         label = "Refitting" if config["trained_through"] else "Training"
         with tqdm(
@@ -101,6 +107,17 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
         "history": trainer.history,
         "data_checksum": saved[checkpoint.EXTRAS]["checksum"],
     }
+
+
+@contextmanager
+def _refusals_as_input_errors() -> Iterator[None]:
+    """RecBole refuses settings and data with Python's general errors."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"RecBole: {error}") from error
 
 
 def _show(bar: tqdm, trainer: Trainer, epoch: Epoch) -> None:

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 import torch
 from recbole.config import Config
 from recbole.data.dataset import Dataset, SequentialDataset
+from recbole.evaluator import Collector
 from recbole.trainer import Trainer, hyper_tuning
 from recbole.utils import FeatureType, get_model
 
@@ -30,6 +31,7 @@ def install() -> None:
     _repair_scipy()
     _repair_torch()
     _repair_hyperopt()
+    _repair_collector()
 
 
 def _repair_ray() -> None:
@@ -123,3 +125,15 @@ def _repair_hyperopt() -> None:
         is_exhaustive = getattr(tuner.algo, "func", None) is hyper_tuning.exhaustive_search
         if is_exhaustive and "early_stop" not in options and len(args) < 9:
             tuner.early_stop_fn = None
+
+
+def _repair_collector() -> None:
+    # RecBole 1.2.1 calls `.cpu()` on the plain counts that metrics such as ItemCoverage need.
+    @wrap(Collector, "get_data_struct")
+    def get_data_struct(original: Function, collector: Collector) -> Any:
+        held = collector.data_struct._data_dict
+        counts = {key: held.pop(key) for key in list(held) if not torch.is_tensor(held[key])}
+        struct = original(collector)
+        held.update(counts)
+        struct._data_dict.update(counts)
+        return struct

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import PurePath
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
@@ -60,6 +61,8 @@ def _types(model: str) -> dict[str, Any]:
 def _check_value(model: str, key: str, value: Any, default: Any) -> Any:
     if hasattr(value, "tolist"):  # Tuning tools hand over NumPy values.
         value = value.tolist()
+    elif isinstance(value, PurePath):
+        value = str(value)
     # Of a key without a schema, only that a number must stay a number is known.
     unlisted = int | float | list | tuple | None if type(default) in (int, float) else Any
     adapter: TypeAdapter[Any] = TypeAdapter(_types(model).get(key, unlisted))

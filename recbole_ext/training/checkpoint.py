@@ -31,10 +31,11 @@ def save(path: str | Path, state: Checkpoint, extras: dict[str, Any]) -> None:
 
 def load(path: str | Path, device: torch.device | str = "cpu") -> Checkpoint:
     """Read a checkpoint. One that RecBole wrote by itself has no `EXTRAS`."""
-    try:
-        state = torch.load(path, map_location=device, weights_only=False)
-    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise InputError(f"{path} is damaged, or is not a checkpoint: {error}") from error
+    with Path(path).open("rb") as file:
+        try:
+            state = torch.load(file, map_location=device, weights_only=False)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"{path} is damaged, or is not a checkpoint: {error}") from error
     if EXTRAS in state:
         check_format(path, state[EXTRAS]["format"], FORMAT)
     return state

@@ -1,0 +1,98 @@
+"""Small inputs, and short ways to get from them to RecBole's objects."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import torch
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.utils import get_model, get_trainer, init_seed
+
+import recbole_ext
+
+ROOT = Path(__file__).parents[1]
+TYPES = {"user_id": "token", "item_id": "token", "behavior": "token", "timestamp": "float"}
+SHOP = {"behaviors": ["view", "cart", "buy"], "show_progress": False}
+QUICK = SHOP | {"epochs": 3, "eval_step": 1, "embedding_size": 8, "train_batch_size": 16}
+
+
+def shop_events(seed=0, n_users=40, n_items=120):
+    """A funnel at today's Unix times, where users favour a third of the items."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for user in range(n_users):
+        taste = np.where(np.arange(n_items) % 3 == user % 3, 10.0, 1.0)
+        for item in rng.choice(n_items, rng.integers(6, 25), replace=False, p=taste / taste.sum()):
+            time = 1_800_000_000 + int(rng.integers(1000))
+            for behavior, chance in ("view", 0.85), ("cart", 0.3), ("buy", 0.4):
+                if rng.random() < chance:
+                    time += int(rng.integers(300))
+                    rows.append((f"u{user}", f"i{item}", behavior, time))
+    return pd.DataFrame(rows, columns=list(TYPES))
+
+
+def write_events(name, events, part=None):
+    if not isinstance(events, pd.DataFrame):
+        events = pd.DataFrame(events, columns=list(TYPES)[: len(events[0])])
+    path = Path("dataset", name, ".".join(filter(None, [name, part, "inter"])))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    events.to_csv(
+        path, sep="\t", index=False, header=[f"{c}:{TYPES.get(c, 'float')}" for c in events]
+    )
+    return path
+
+
+def load(model="TSL_MBR", dataset="shop", **settings):
+    config = Config(model, dataset, config_dict=settings)
+    init_seed(config["seed"], True)
+    whole = create_dataset(config)
+    train, valid, test = data_preparation(config, whole)
+    return SimpleNamespace(config=config, dataset=whole, train=train, valid=valid, test=test)
+
+
+def build(model="TSL_MBR", dataset="shop", **settings):
+    """What `load` gives, with a model and its trainer."""
+    parts = load(model, dataset, **settings)
+    init_seed(parts.config["seed"], True)
+    parts.model = get_model(model)(parts.config, parts.train.dataset)
+    parts.trainer = get_trainer(parts.config["MODEL_TYPE"], model)(parts.config, parts.model)
+    return parts
+
+
+def run(model="TSL_MBR", dataset="shop", **settings):
+    return recbole_ext.run(model, dataset, **QUICK | settings)
+
+
+def pairs(dataset):
+    """A dataset's rows as a set of (user id, item id)."""
+    ids = (dataset.id2token(f, dataset.inter_feat[f].numpy()) for f in ("user_id", "item_id"))
+    return set(zip(*ids, strict=True))
+
+
+def weights(path):
+    return torch.load(path, weights_only=False)["state_dict"]
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=0)
+
+
+def start_python(*arguments):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=environment, text=True, **pipes
+    )
+
+
+def python(*arguments):
+    """What a fresh process prints. It must succeed."""
+    process = start_python(*arguments)
+    output, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return output

@@ -1,0 +1,168 @@
+"""What every model of ours promises, through our entry points and through RecBole's."""
+
+import copy
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import recbole.trainer
+import torch
+import yaml
+from recbole.quick_start import load_data_and_model, objective_function, run_recbole
+from recbole.trainer import HyperTuning
+from recbole.utils.case_study import full_sort_topk
+
+from recbole_ext.errors import DivergedError, InputError
+from recbole_ext.settings.table import MODELS
+from tests.helpers import (
+    QUICK,
+    assert_same_weights,
+    build,
+    load,
+    pairs,
+    python,
+    run,
+    weights,
+    write_events,
+)
+
+pytestmark = pytest.mark.parametrize("model", MODELS)
+
+
+def checkpoint(result, name="best"):
+    return Path(result["run_folder"], f"{name}.pth")
+
+
+def test_the_seed_decides_the_result(shop, model):
+    first, again, other = (weights(checkpoint(run(model, seed=seed))) for seed in (1, 1, 2))
+    assert_same_weights(first, again)
+    with pytest.raises(AssertionError):
+        assert_same_weights(first, other)
+
+
+def test_run_recbole_gives_the_same_scores(shop, model):
+    ours, theirs = run(model), run_recbole(model, "shop", config_dict=dict(QUICK))
+    assert (ours["valid"], ours["test"]) == (theirs["best_valid_result"], theirs["test_result"])
+
+
+def test_run_recbole_refuses_to_refit(shop, model):
+    with pytest.raises(InputError, match="refit"):
+        run_recbole(model, "shop", config_dict=QUICK | {"refit": True})
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("refit", [False, True])
+def test_other_test_items_change_nothing_in_training(shop, model, timed, refit):
+    catalogue = pd.DataFrame({"item_id": shop.item_id.unique()})
+    keeper = catalogue.assign(user_id="keeper", behavior="view", timestamp=0)
+    events = pd.concat([shop, keeper], ignore_index=True)
+    events = events if timed else events.drop(columns="timestamp")
+    write_events("shop", events)
+    for user, item in sorted(pairs(load(model, **QUICK).test.dataset)):
+        own = events.user_id == user
+        untouched = min(set(catalogue.item_id) - set(events.item_id[own]))
+        events.loc[own & (events.item_id == item) & (events.behavior == "buy"), "item_id"] = (
+            untouched
+        )
+    write_events("other", events)
+
+    first, second = (run(model, name, refit=refit) for name in ("shop", "other"))
+    assert first["test"] != second["test"]
+    assert first["valid"] == second["valid"]
+    name = "refit" if refit else "best"
+    assert_same_weights(weights(checkpoint(first, name)), weights(checkpoint(second, name)))
+
+
+def test_a_fresh_process_reloads_what_was_tested(shop, model):
+    result = run(model, refit=True)
+    script = """
+import json, sys
+import recbole_ext
+from recbole.quick_start import load_data_and_model
+from recbole.trainer import Trainer
+config, model, dataset, train, valid, test = load_data_and_model(sys.argv[1])
+print(json.dumps(Trainer(config, model).evaluate(test, load_best_model=False)))
+"""
+    assert json.loads(python("-c", script, checkpoint(result, "refit"))) == result["test"]
+
+
+def test_full_sort_topk_gives_the_lists_that_were_scored(shop, model):
+    data = build(model, **QUICK)
+    data.trainer.fit(data.train, data.valid)
+    data.trainer.evaluate(data.test)
+    _, reloaded, *_, test = load_data_and_model(data.trainer.saved_model_file)
+    _, items = full_sort_topk(test.users, reloaded, test, k=10)
+    assert items.tolist() == data.trainer.ranking.items[:, :10].tolist()
+
+
+def test_predict_agrees_with_full_ranking_after_the_weights_change(shop, model):
+    data = build(model, **QUICK)
+    rows, initial = data.test.dataset.inter_feat, copy.deepcopy(data.model.state_dict())
+    before = data.model.eval().predict(rows)
+    data.trainer.fit(data.train, data.valid)
+    scores = data.model.full_sort_predict(rows).view(len(rows), -1)
+    torch.testing.assert_close(data.model.predict(rows), scores[range(len(rows)), rows["item_id"]])
+    assert not torch.equal(data.model.predict(rows), before)
+    data.model.load_state_dict(initial)
+    assert torch.equal(data.model.predict(rows), before)
+
+
+def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
+    settings = QUICK | {"eval_step": 0}
+    unbroken, half, resumed = (build(model, **settings | {"epochs": n}) for n in (4, 2, 4))
+    unbroken.trainer.fit(unbroken.train)
+    half.trainer.fit(half.train)
+    resumed.trainer.resume_checkpoint(half.trainer.saved_model_file)
+    resumed.trainer.fit(resumed.train)
+    assert_same_weights(resumed.model.state_dict(), unbroken.model.state_dict())
+    assert_same_weights(copy.deepcopy(resumed.model).state_dict(), unbroken.model.state_dict())
+
+
+def test_recboles_plain_trainer_trains_it_too(shop, model):
+    data = build(model, **QUICK | {"epochs": 6, "learning_rate": 0.02})
+    trainer = recbole.trainer.Trainer(data.config, data.model)
+    trainer.fit(data.train, data.valid)
+    assert trainer.train_loss_dict[5] < 0.8 * trainer.train_loss_dict[0]
+
+
+@pytest.mark.parametrize("algo", ["exhaustive", "random", "bayes"])
+def test_hyper_tuning_gives_the_same_scores(shop, model, algo):
+    Path("fixed.yaml").write_text(yaml.safe_dump(QUICK | {"model": model, "dataset": "shop"}))
+    space = {"choice": {"learning_rate": [0.01, 0.001]}}
+    if algo != "exhaustive":
+        space["quniform"] = {"embedding_size": [4, 12, 4]}  # These come as floats.
+    tuner = HyperTuning(
+        objective_function,
+        params_dict=space,
+        fixed_config_file_list=["fixed.yaml"],
+        algo=algo,
+        max_evals=2,
+    )
+    tuner.run()
+    assert len(tuner.score_list) == 2
+    best = tuner.params2result[tuner.params2str(tuner.best_params)]
+    assert best["test_result"] == run(model, **tuner.best_params)["test"]
+
+
+def test_a_diverging_run_says_so(shop, model):
+    with pytest.raises(DivergedError, match="NaN"):
+        run(model, learning_rate=1e30)
+
+
+def test_a_user_who_has_touched_every_item_trains(shop, model):
+    catalogue = pd.DataFrame({"item_id": shop.item_id.unique()})
+    everything = [
+        catalogue.assign(user_id="all", behavior=b, timestamp=t)
+        for t, b in enumerate(["view", "buy"])
+    ]
+    write_events("shop", pd.concat([shop, *everything]))
+    assert 0 < run(model, negatives_avoid="all", topk=[10, 500])["test"]["hit@10"] < 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_cpus_result(shop, model):
+    on_gpu, on_cpu = (
+        weights(checkpoint(run(model, use_gpu=use, eval_step=0))) for use in (True, False)
+    )
+    torch.testing.assert_close(on_gpu, on_cpu, check_device=False, atol=1e-3, rtol=1e-2)

@@ -1,0 +1,70 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recbole_ext.errors import DivergedError
+from recbole_ext.ops.graph import Graphs
+from recbole_ext.ops.ranking import top_k
+from recbole_ext.ops.rows import add_normalized, distinct, inner_products
+from tests.plain_tsl_mbr import dense_propagation
+
+seeds = st.integers(0, 2**31)
+
+
+def assert_same_with_gradients(fast, plain, inputs):
+    torch.testing.assert_close(fast, plain)
+    upstream = torch.randn_like(plain)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, upstream) for y in (fast, plain)))
+
+
+@given(seeds, st.integers(1, 3), st.booleans(), st.booleans(), st.sampled_from([0, 0.1, 0.6]))
+def test_propagation_matches_dense_matrices(seed, n_graphs, shared, sliced, density):
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    matrices = [sp.csr_array(rng.random((7, 9)) < density) for _ in range(n_graphs)]
+    x = torch.randn(16 * (1 if shared else n_graphs), 5, requires_grad=True)
+    rows = torch.randperm(16 * n_graphs)[:6] if sliced else None
+
+    inputs = [x if shared else x[k::n_graphs] for k in range(n_graphs)]
+    products = [dense_propagation(m)(own) for m, own in zip(matrices, inputs, strict=True)]
+    plain = (torch.stack(products, dim=1) + torch.stack(inputs, dim=1)).flatten(0, 1)
+    graphs = Graphs(matrices)
+    fast = graphs(x, rows) + graphs.take(x, rows)
+    assert_same_with_gradients(fast, plain[rows] if sliced else plain, [x])
+
+
+@given(seeds)
+def test_row_operations_match_autograd(seed):
+    torch.manual_seed(seed)
+    x, y = (torch.randn(9, 4, requires_grad=True) for _ in range(2))
+    rows = torch.randint(9, (9, 3))
+    assert_same_with_gradients(add_normalized(x, y), x + F.normalize(y), [x, y])
+    assert_same_with_gradients(inner_products(x, y, rows), (x[:, None] * y[rows]).sum(2), [x, y])
+    torch.testing.assert_close(distinct(rows, 9), rows.unique(return_inverse=True))
+
+
+@given(seeds, st.integers(2, 900), st.integers(1, 30), st.sampled_from([1, 3, 200, 10**6]))
+def test_top_k_is_a_stable_sort_of_the_eligible_items(seed, n_items, k, n_distinct_scores):
+    torch.manual_seed(seed)
+    scores = torch.randint(n_distinct_scores, (5, n_items)).float()
+    excluded = torch.rand(5, n_items) < torch.tensor([[0], [0.1], [0.5], [0.98], [1]])
+
+    expected = []
+    for row, hidden in zip(scores.tolist(), excluded.tolist(), strict=True):
+        eligible = [item for item in range(1, n_items) if not hidden[item]]
+        expected.append((sorted(eligible, key=lambda item, row=row: -row[item]) + [0] * k)[:k])
+    assert top_k(scores, k, excluded.nonzero(as_tuple=True)).tolist() == expected
+
+
+@pytest.mark.parametrize("item", [1, 500, 1008])
+def test_one_nan_score_is_an_error(item):
+    scores = torch.rand(3, 1009)
+    scores[1, item] = math.nan
+    with pytest.raises(DivergedError):
+        top_k(scores, 10)
