@@ -1,5 +1,6 @@
 """Reads a dataset's `.inter` files as one table of events, and names their behaviors."""
 
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from logging import getLogger
@@ -121,7 +122,7 @@ def _canonical(name: str) -> str:
     """One spelling for `View` and ` view `, and for `4` and `4.0`."""
     with suppress(ValueError):
         return f"{float(name):.15g}"
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _listing(counts: Counter[str]) -> str:

@@ -13,6 +13,7 @@ from recbole_ext.errors import InputError
 _SEPARATORS = "\t", ",", ";", "|", " "
 _FIELD = re.compile(r'\s*"?([^:"]+?)\s*:\s*(token|float|token_seq|float_seq)"?\s*', re.IGNORECASE)
 _LINES_SEARCHED = 50
+_FORM = "Name each column as in user_id:token, with the type token, float, token_seq or float_seq."
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,10 @@ def read_header(path: Path, separator: str, encoding: str | None) -> Header:
                 if len(types) < len(fields):
                     raise InputError(f"{path}, line {number}: two columns have the same name.")
                 return Header(path, encoding, number, candidate, types)
+            if fields:
+                cell = next(cell for cell in cells if not _FIELD.fullmatch(cell))
+                raise InputError(
+                    f"{path}, line {number}: the column {cell!r} lacks a type. {_FORM}"
+                )
     number, line = next(((n, line) for n, line in enumerate(lines, start=1) if line), (1, ""))
-    raise InputError(
-        f"{path}, line {number}: expected a header such as 'user_id:token<TAB>item_id:token', "
-        f"whose types are token, float, token_seq or float_seq, but found {line[:100]!r}."
-    )
+    raise InputError(f"{path}, line {number}: {line[:100]!r} is not a header. {_FORM}")

@@ -33,6 +33,12 @@ class Graphs(nn.Module):
         degrees = np.diff(self._matrix.indptr)
         scale = np.maximum(degrees, 1).astype(np.float32) ** -0.5
         self._matrix.data = np.repeat(scale, degrees) * scale[self._matrix.indices]
+        first_item, n_edges = self.n_graphs * interactions[0].shape[0], self._matrix.nnz // 2
+        self.sides = [
+            (slice(0, first_item), slice(0, n_edges)),
+            (slice(first_item, self.n_rows), slice(n_edges, None)),
+        ]
+        """The rows of users and their stored edges, then the same for items."""
 
         # The graphs come from the data, so checkpoints leave them out.
         self.register_buffer("offsets", torch.from_numpy(self._matrix.indptr), persistent=False)
@@ -88,14 +94,13 @@ class _AllRows(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, graphs: Graphs) -> Tensor:
         ctx.graphs = graphs
         # Scaling the nodes twice is a fifth quicker than weighting every edge.
-        sums = F.embedding_bag(
-            graphs.neighbours,
-            x * graphs.scale,
-            graphs.offsets,
-            mode="sum",
-            include_last_offset=True,
-        )
-        return sums.mul_(graphs.scale)
+        scaled, result = x * graphs.scale, torch.empty_like(x)
+        # Threads get equal numbers of rows, and an item's row may be far longer than a user's.
+        for rows, edges in graphs.sides:
+            offsets = graphs.offsets[rows] - edges.start
+            sums = F.embedding_bag(graphs.neighbours[edges], scaled, offsets, mode="sum")
+            torch.mul(sums, graphs.scale[rows], out=result[rows])
+        return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:

@@ -1,0 +1,43 @@
+"""A training epoch of TSL_MBR, against the same model on whole graphs with other kernels."""
+
+from statistics import median
+
+import torch
+
+from benchmarks.common import each_dataset, report, seconds
+from benchmarks.peers import PEERS
+from recbole_ext.models.tsl_mbr import TSL_MBR
+from recbole_ext.training.trainer import Trainer
+from tests.plain_tsl_mbr import PlainTSLMBR
+
+
+def main() -> None:
+    for config, train, *_ in each_dataset(__doc__):
+        ours = Trainer(config, TSL_MBR(config, train.dataset))
+        peers = {
+            name: Trainer(config, PlainTSLMBR(config, train.dataset, make))
+            for name, make in PEERS.items()
+        }
+        batches = list(train)
+
+        # The warm-up doubles as the check that all three compute the same losses.
+        for peer in peers.values():
+            peer.model.load_state_dict(ours.model.state_dict())
+        expected = ours._train_epoch(batches[:1], 0)
+        for peer in peers.values():
+            torch.testing.assert_close(
+                peer._train_epoch(batches[:1], 0), expected, rtol=1e-3, atol=0
+            )
+
+        # A peer's one epoch takes minutes. A whole epoch of ours, sampling included, runs after
+        # each of its batches, so that both see the machine in the same state.
+        our_epochs, their_epochs = [], dict.fromkeys(peers, 0.0)
+        for batch in batches:
+            for name, peer in peers.items():
+                their_epochs[name] += seconds(peer._train_epoch, [batch], 0)
+            our_epochs.append(seconds(ours._train_epoch, train, 0))
+        report(f"{config['dataset']}, one epoch", median(our_epochs), their_epochs)
+
+
+if __name__ == "__main__":
+    main()
