@@ -1,26 +1,37 @@
 """A training epoch of TSL_MBR, against the same model on whole graphs with other kernels."""
 
+import copy
 from statistics import median
+from typing import Any
 
 import torch
+from recbole.config import Config
 
 from benchmarks.common import each_dataset, report, seconds
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, renormalizing_edge_list
 from recbole_ext.models.tsl_mbr import TSL_MBR
 from recbole_ext.training.trainer import Trainer
 from tests.plain_tsl_mbr import PlainTSLMBR
 
 
+def peer_trainer(config: Config, train: Any, propagation: Any) -> Trainer:
+    return Trainer(config, PlainTSLMBR(config, train.dataset, propagation))
+
+
 def main() -> None:
     for config, train, *_ in each_dataset(__doc__):
         ours = Trainer(config, TSL_MBR(config, train.dataset))
-        peers = {
-            name: Trainer(config, PlainTSLMBR(config, train.dataset, make))
-            for name, make in PEERS.items()
-        }
+        peers = {name: peer_trainer(config, train, make) for name, make in PEERS.items()}
+        # The authors' code renormalizes in every call, and its second step too runs backward
+        # through the graphs. That is the work of the unfrozen schedule.
+        unfrozen = copy.deepcopy(config)
+        unfrozen["schedule"] = "unfrozen"
+        peers["PyG, used as the authors do"] = peer_trainer(
+            unfrozen, train, renormalizing_edge_list
+        )
         batches = list(train)
 
-        # The warm-up doubles as the check that all three compute the same losses.
+        # The warm-up doubles as the check that all of them compute the same losses.
         for peer in peers.values():
             peer.model.load_state_dict(ours.model.state_dict())
         expected = ours._train_epoch(batches[:1], 0)

@@ -1,4 +1,4 @@
-"""Â x as other libraries compute it. Each normalizes its graph once, outside the timing."""
+"""Â x as other libraries compute it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,9 +14,14 @@ Propagation = Callable[[Tensor], Tensor]
 
 
 def edge_list(interactions: sp.csr_array) -> Propagation:
-    """PyG's gather and scatter, on which TSL-MBR's authors built."""
+    """PyG's gather and scatter, with the edges' weights computed beforehand."""
     edges, weights = normalized_edges(interactions)
     return partial(LGConv(normalize=False), edge_index=edges, edge_weight=weights)
+
+
+def renormalizing_edge_list(interactions: sp.csr_array) -> Propagation:
+    """The same with PyG's default, which computes the edges' weights in every call."""
+    return partial(LGConv(), edge_index=normalized_edges(interactions)[0])
 
 
 def coo(interactions: sp.csr_array) -> Propagation:

@@ -12,5 +12,5 @@ reg_weight: 0.001
 
 epochs: 300
 eval_step: 5
-stopping_step: 6            # Validations, not epochs.
+stopping_step: 4            # Validations, not epochs.
 eval_batch_size: 6291456
