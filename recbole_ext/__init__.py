@@ -8,15 +8,18 @@ from wrapt import register_post_import_hook
 from recbole_ext.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
+    from recbole_ext.conversion import convert
     from recbole_ext.experiment import resume, run
 
-__all__ = ["DivergedError", "InputError", "resume", "run"]
+__all__ = ["DivergedError", "InputError", "convert", "resume", "run"]
+
+_LAZY = {"convert": "conversion", "resume": "experiment", "run": "experiment"}
 
 # RecBole takes seconds to import, so the plugin waits until something else imports it.
 register_post_import_hook("recbole_ext.integration:install", "recbole")
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("resume", "run"):
-        return getattr(import_module("recbole_ext.experiment"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

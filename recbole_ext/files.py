@@ -5,10 +5,12 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from recbole_ext.errors import InputError, check_format
 
@@ -49,16 +51,36 @@ def read_versioned_json(path: Path, supported: int) -> dict[str, Any]:
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a draft folder that becomes `path` if the block succeeds.
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Keep other processes out of their own `locked(path)`. Without `wait`, refuse at once."""
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        held = FileLock(lock).acquire(timeout=None if wait else 0)
+    except Timeout:
+        raise InputError(f"Another process is working on {path}.") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
 
-    One process at a time may make a given path. A draft that a killed one left is cleared.
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder that takes the place of `path` if the block succeeds.
+
+    Call it inside `locked(path)`. A draft that a killed process left is cleared.
     """
-    draft = path.with_name(f".{path.name}.partial")
+    draft, old = (path.with_name(f".{path.name}.{state}") for state in ("partial", "old"))
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         yield draft
+        if path.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            path.rename(old)
         draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

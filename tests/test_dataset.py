@@ -44,7 +44,7 @@ def test_sequences_hold_the_latest_purchases_before_the_target(shop):
     data = load("SASRec", **SHOP, MAX_ITEM_LIST_LENGTH=3)
     history = bought_in_order(shop)
     for loader in data.train, data.valid, data.test:
-        rows = loader.dataset.inter_feat.numpy()
+        rows = loader.dataset[:].numpy()
         assert len(rows["user_id"]) > 20
         for user, item, earlier, length in zip(
             *(rows[field] for field in ("user_id", "item_id", "item_id_list", "item_length")),
@@ -126,7 +126,7 @@ def test_side_features_join_without_changing_the_catalogue(shop):
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
-        ("TSL_MBR", {}, r"view \(\d+ rows\).*--behaviors=view,"),
+        ("TSL_MBR", {}, r"'view' \(\d+ rows\).*--behaviors=view,"),
         ("BPR", {}, "Name the behaviors"),
         (
             "TSL_MBR",
@@ -142,7 +142,7 @@ def test_side_features_join_without_changing_the_catalogue(shop):
         ),
         ("TSL_MBR", SHOP | {"rm_dup_inter": "first"}, "rm_dup_inter does not apply"),
         ("TSL_MBR", SHOP | {"eval_args": {"split": {"RS": [8, 1, 1]}}}, "can't have split"),
-        ("KGAT", SHOP, "can't hold multi-behavior data"),
+        ("KGAT", SHOP, "can't follow our protocol"),
     ],
 )
 def test_unusable_settings_are_refused(shop, model, settings, message):
@@ -150,11 +150,14 @@ def test_unusable_settings_are_refused(shop, model, settings, message):
         load(model, **settings)
 
 
-def test_unusable_data_is_refused():
+def test_empty_behaviors_and_parts():
     purchases = [("a", item, "buy", time) for time, item in enumerate("xyz")]
     write_events("late", [*purchases, ("a", "z", "view", 1)])
-    with pytest.raises(InputError, match="'view' is empty in training"):
-        load(dataset="late", behaviors="view,buy")
+    assert run(dataset="late", behaviors="view,buy", output_dir="out")["test"]["ndcg@10"] == 1
+    assert "'view' is empty in training" in Path("out/log.txt").read_text()
+    write_events("tied", [("a", item, "buy", 0) for item in "xyz"])
+    with pytest.raises(InputError, match="'buy' is empty in training"):
+        load(dataset="tied", behaviors="buy")
     write_events("short", purchases[:2])
     with pytest.raises(InputError, match="no user has three"):
         load(dataset="short", behaviors="buy")

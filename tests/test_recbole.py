@@ -97,7 +97,7 @@ def test_ordinary_data_keeps_recboles_settings_and_any_key():
 
 def test_a_behavior_column_can_be_left_to_recbole(shop):
     columns = {"inter": ["user_id", "item_id", "behavior"]}
-    for settings in {"BEHAVIOR_FIELD": None}, {"load_col": columns}:
+    for settings in {"protocol": False}, {"load_col": columns}:
         assert len(load("BPR", **settings).dataset) == len(shop)
 
 

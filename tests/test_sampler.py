@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recbole_ext.data.loaders import CANDIDATES
-from recbole_ext.data.sampler import TripleSampler
+from recbole_ext.data.sampler import NegativeSampler, TripleSampler
 from tests.helpers import QUICK, load
 
 
@@ -16,7 +16,7 @@ def test_draws_are_uniform_over_exactly_the_allowed_items(seed):
     avoided = rng.random((5, 9)) < np.array([[0], [0.3], [0.6], [0.9], [1]])
     avoided[:, 0] = False
     own = avoided & (rng.random((5, 9)) < 0.7)
-    sampler = TripleSampler(sp.csr_array(own), sp.csr_array(avoided))
+    sampler = TripleSampler(sp.csr_array(own), NegativeSampler(sp.csr_array(avoided)))
     drawn = sampler.draw(np.repeat(np.arange(5), 4000), 2, rng).reshape(5, 4000, 3)
 
     for user in range(5):

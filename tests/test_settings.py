@@ -168,5 +168,5 @@ def test_shipped_settings_are_complete_and_in_range(model):
     assert all(key in config for key in MODELS[model].schema.__annotations__)
     folders = "dataset", f"tuned/{model}"
     names = [f"{folder}/{name}" for folder in folders for name in properties.names(folder)]
-    for name in ["overall", "multi_behavior", f"model/{model}", *names]:
+    for name in ["overall", "protocol", f"model/{model}", *names]:
         assert check_settings(model, properties.load(name)).keys() == properties.load(name).keys()

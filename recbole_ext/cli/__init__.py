@@ -1,12 +1,17 @@
 """The `recbole-ext` command. It parses arguments and prints; the work is done elsewhere."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from recbole_ext.errors import DivergedError, InputError, did_you_mean
 
-COMMANDS = {"train": "recbole_ext.cli.train", "list": "recbole_ext.cli.listing"}
+COMMANDS = {
+    "train": "recbole_ext.cli.train",
+    "convert": "recbole_ext.cli.convert",
+    "list": "recbole_ext.cli.listing",
+}
 """Each module has a `HELP` text and a `main(arguments)`, and is imported only when it is called."""
 
 HELP = """\
@@ -15,6 +20,7 @@ usage: recbole-ext COMMAND [ARGUMENTS]
 
 commands:
   train    train and test a model; `python run.py` is the same
+  convert  turn an event log into a dataset
   list     show the models and datasets, or one model's settings
 
 The second form runs an unmodified RecBole script with the plugin loaded.
@@ -24,6 +30,8 @@ The second form runs an unmodified RecBole script with the plugin loaded.
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status: 2 for wrong input, 1 for a run that failed."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Ids and paths may be in any script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if name in ("-h", "--help"):
             print(HELP)

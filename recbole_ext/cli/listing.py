@@ -49,7 +49,7 @@ def _settings(model: str) -> str:
     root = properties.ROOT if model in MODELS else stock.root() / "properties"
     files = [
         properties.ROOT / "overall.yaml",
-        properties.ROOT / "multi_behavior.yaml",
+        properties.ROOT / "protocol.yaml",
         root / f"model/{model}.yaml",
     ]
     texts = [f"# {file}\n{file.read_text('utf-8').strip()}" for file in files if file.is_file()]

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow.csv import ConvertOptions
 
-from recbole_ext.data.header import Header, open_text
+from recbole_ext.data.header import MISSING_VALUES, Header, open_text
 from recbole_ext.errors import InputError
 
 _BLOCK_CHARACTERS = 4 << 20
 _QUOTED = '"(?:[^"]|"")*"'
 _SHIELD = "\x1f"  # Stands for a separator between quotes while a line is split.
-_MISSING_FEATURE = pa.array([*ConvertOptions().null_values, "None", "<NA>"])  # As in pandas.
 
 
 def read_columns(
@@ -39,7 +37,7 @@ def read_columns(
                 cells = pc.utf8_trim_whitespace(cells)
             if has_quotes:
                 cells = _unquote(cells, header.separator)
-            missing = pc.is_in(cells, pa.array([""]) if column in ids else _MISSING_FEATURE)
+            missing = pc.is_in(cells, pa.array([""] if column in ids else MISSING_VALUES))
             if pc.any(missing).as_py():
                 if column in required:
                     raise _fault(header, numbers, missing, f"{column} has no value.")

@@ -3,15 +3,15 @@
 import hashlib
 import os
 import shutil
+from contextlib import suppress
 from logging import getLogger
 from pathlib import Path
 
 import pooch
-from filelock import FileLock
 
 from recbole_ext.data.source import PARTS, PROVENANCE_FILE, PROVENANCE_FORMAT, Source
 from recbole_ext.errors import InputError
-from recbole_ext.files import new_folder, write_atomically, write_json
+from recbole_ext.files import locked, new_folder, write_atomically, write_json
 from recbole_ext.settings import properties
 
 MIRROR_VARIABLE = "RECBOLE_EXT_MIRROR"
@@ -22,8 +22,7 @@ def fetch(source: Source, show_progress: bool) -> None:
     """Make `source.folder`, whole or not at all. Finished downloads survive a failure."""
     entry = properties.load(f"catalogue/{source.name}")
     downloads = source.folder.parent / "downloads" / source.name
-    downloads.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(downloads.parent / f".{source.name}.lock"):
+    with locked(source.folder):
         if source.folder.exists():  # A parallel run made it while this one waited.
             return
         getLogger().info("Fetching %s. Data by %s.", source.name, entry["credit"])
@@ -38,6 +37,8 @@ def fetch(source: Source, show_progress: bool) -> None:
             provenance = {"format": PROVENANCE_FORMAT, "catalogue": source.name, **entry}
             write_json(draft / PROVENANCE_FILE, provenance)
         shutil.rmtree(downloads, ignore_errors=True)
+        with suppress(OSError):
+            downloads.parent.rmdir()
 
 
 def _obtain(path: Path, url: str, checksum: str, show_progress: bool) -> bytes:
@@ -51,7 +52,7 @@ def _obtain(path: Path, url: str, checksum: str, show_progress: bool) -> bytes:
             raise InputError(f"{MIRROR_VARIABLE} is set, but there is no {mirrored}. {advice}")
         return _read_checked(mirrored, checksum, str(mirrored), advice)
 
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.partial")
     try:
         pooch.HTTPDownloader(progressbar=show_progress, chunk_size=1 << 16)(url, draft, None)

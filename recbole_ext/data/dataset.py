@@ -1,4 +1,4 @@
-"""Multi-behavior data as RecBole datasets."""
+"""Event logs as RecBole datasets."""
 
 import hashlib
 from pathlib import Path
@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
-from recbole.data.dataset import Dataset, SequentialDataset
+from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
@@ -27,12 +27,13 @@ def trained_through(config: Config) -> Part:
 
 
 class BehaviorDataset(Dataset):
-    """A log of several behaviors, split by the protocol.
+    """A log of one behavior or several, split by the protocol.
 
     `inter_feat` holds purchases alone, which is what a single-behavior model expects. The
     catalogue is every user and item of the files, whichever behaviors are in use.
     """
 
+    keeps_repeats = False
     part: Part | None = None
     """Which of `build`'s datasets this is."""
 
@@ -61,8 +62,8 @@ class BehaviorDataset(Dataset):
         events = events[events["behavior"] != UNUSED]
 
         shape, target = (self.user_num, self.item_num), len(self.behaviors) - 1
-        self.split = split_events(events, shape, target, presplit=len(files) > 1)
-        self.is_presplit = len(files) > 1
+        self.rule = self.config["eval_args"]["split"] if len(files) == 1 else None
+        self.split = split_events(events, shape, target, self.rule, self.keeps_repeats)
         if repeats := len(events) - len(self.split.user):
             self.logger.info("Merged %d repeated events into the earliest of each.", repeats)
 
@@ -88,22 +89,20 @@ class BehaviorDataset(Dataset):
         return events
 
     def _check_split(self) -> None:
+        target = self.behaviors[-1]
         for part in Part.VALID, Part.TEST:
             if not self.split.purchases(part).any():
-                cause = (
-                    "its file has none that is not a repeat of an earlier one"
-                    if self.is_presplit
-                    else "no user has three on different items"
-                )
-                raise InputError(
-                    f"The {part.name.lower()} set has no {self.behaviors[-1]!r} event: {cause}."
-                )
+                if self.rule is None:
+                    cause = "its file has none that is not a repeat of an earlier one"
+                else:
+                    cause = "no user has three" if "LS" in self.rule else "none falls in its time"
+                raise InputError(f"The {part.name.lower()} set has no {target!r} event: {cause}.")
         for index, name in enumerate(self.behaviors):
             if not self.split.known(Part.TRAIN, index).any():
-                raise InputError(
-                    f"The behavior {name!r} is empty in training: all of its events are held out, "
-                    "or no earlier than their user's validation purchase."
-                )
+                problem = f"The behavior {name!r} is empty in training: all its events come later."
+                if name == target:
+                    raise InputError(problem)
+                self.logger.warning(problem)
 
     def _load_side_features(self) -> None:
         """Load the `.user` and `.item` columns that `load_col` names, for the catalogue's ids."""
@@ -133,27 +132,31 @@ class BehaviorDataset(Dataset):
             self.iid_field: self.split.item[chosen].astype(np.int64),
         }
 
-    def _samples(self, part: Part) -> dict[str, np.ndarray]:
-        """The rows of one of `build`'s datasets."""
-        if part is Part.TRAIN:
-            return self._pairs(self.split.known(trained_through(self.config), self.split.target))
-        return self._pairs(self.split.purchases(part))
-
     def build(self) -> list["BehaviorDataset"]:
         """The training, validation and test datasets."""
         if isinstance(self.inter_feat, pd.DataFrame):
             Dataset._change_feat_format(self)
-        datasets = []
-        for part in Part:
-            columns = {name: torch.from_numpy(c) for name, c in self._samples(part).items()}
-            datasets.append(self.copy(Interaction(columns)))
-            datasets[-1].part = part
-        return datasets
+        return [self._build_part(part) for part in Part]
+
+    def _build_part(self, part: Part) -> "BehaviorDataset":
+        if part is Part.TRAIN:
+            chosen = self.split.known(trained_through(self.config), self.split.target)
+        else:
+            chosen = self.split.purchases(part)
+        dataset = self.copy(
+            Interaction({f: torch.from_numpy(c) for f, c in self._pairs(chosen).items()})
+        )
+        dataset.part = part
+        return dataset
 
     def training_matrices(self) -> list[sp.csr_array]:
         """Each behavior's training events as users × items, in the order of `behaviors`."""
         through = trained_through(self.config)
         return [self.split.matrix(self.split.known(through, k)) for k in range(len(self.behaviors))]
+
+    def excluded(self, part: Part) -> sp.csr_array:
+        """The items that a ranking for `part` leaves out, as users × items."""
+        return self.split.matrix(self.split.purchases_before(part))
 
     def checksum(self) -> str:
         """Tells one set of events, or one split of them, from another."""
@@ -162,40 +165,3 @@ class BehaviorDataset(Dataset):
         for column in split.user, split.item, split.behavior, split.part, split.period:
             digest.update(column.tobytes())
         return digest.hexdigest()[:16]
-
-
-class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
-    """The same purchases for a sequential model, each with the purchases known before it."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self._aug_presets()
-
-    def _benchmark_presets(self) -> None:
-        """Pre-split files hold events here, not RecBole's ready-made prefixes."""
-
-    def _samples(self, part: Part) -> dict[str, np.ndarray]:
-        through = trained_through(self.config) if part is Part.TRAIN else Part(part - 1)
-        known = self._pairs(self.split.known(through, self.split.target))
-        order = np.argsort(known[self.uid_field], kind="stable")
-        users, items = known[self.uid_field][order], known[self.iid_field][order]
-
-        if part is Part.TRAIN:  # Each purchase but a user's first follows the ones before it.
-            ends = np.flatnonzero(users[1:] == users[:-1]) + 1
-            samples = {self.uid_field: users[ends], self.iid_field: items[ends]}
-        else:
-            samples = super()._samples(part)
-            ends = np.searchsorted(users, samples[self.uid_field], side="right")
-        starts = np.searchsorted(users, samples[self.uid_field])
-        starts = np.maximum(starts, ends - self.max_item_list_len)
-        places = starts[:, None] + np.arange(self.max_item_list_len)
-        histories = np.where(places < ends[:, None], items.take(places, mode="clip"), 0)
-        samples[self.iid_field + self.config["LIST_SUFFIX"]] = histories
-        # RecBole's models need a last position, so an empty history is one padding item.
-        samples[self.item_list_length_field] = np.maximum(ends - starts, 1)
-        return samples
-
-    def build(self) -> list[BehaviorDataset]:
-        datasets = super().build()
-        self.inter_feat = datasets[Part.TRAIN].inter_feat  # RecBole counts FLOPs on a row of it.
-        return datasets

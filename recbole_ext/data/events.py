@@ -1,8 +1,6 @@
 """Reads a dataset's `.inter` files as one table of events, and names their behaviors."""
 
-import unicodedata
 from collections import Counter
-from contextlib import suppress
 from logging import getLogger
 from pathlib import Path
 
@@ -12,25 +10,27 @@ import pyarrow as pa
 from recbole.config import Config
 
 from recbole_ext.data.atomic import read_columns
+from recbole_ext.data.behaviors import ask_for_behaviors, canonical, check_present, listing
 from recbole_ext.data.header import Header, read_header
-from recbole_ext.errors import InputError, did_you_mean
+from recbole_ext.errors import InputError
+from recbole_ext.settings.schema import MAX_BEHAVIORS
 
 UNUSED = -1
 """The behavior index of an event whose behavior the settings leave out."""
-
-_ID_KEYS = {"user": "USER_ID_FIELD", "item": "ITEM_ID_FIELD", "behavior": "BEHAVIOR_FIELD"}
 
 
 def read_events(files: list[Path], config: Config) -> pd.DataFrame:
     """The rows of `files` in order, with the columns:
 
-    - `user`, `item`, `behavior`: categories, as written;
+    - `user`, `item`, `behavior`: categories, as written. The one behavior may be `event`;
     - `time`: float64, if the files have times;
     - `part`: the number of the row's file.
     """
     headers = [read_header(file, config["field_separator"], config["encoding"]) for file in files]
     timed = any(header.find(config["TIME_FIELD"]) for header in headers)
-    keys = _ID_KEYS | {"time": "TIME_FIELD"} if timed else _ID_KEYS
+    keys = {"user": "USER_ID_FIELD", "item": "ITEM_ID_FIELD"}
+    keys |= {"behavior": "BEHAVIOR_FIELD"} if config["BEHAVIOR_FIELD"] else {}
+    keys |= {"time": "TIME_FIELD"} if timed else {}
     tables = []
     for part, header in enumerate(headers):
         columns = {name: _column(header, config[key], key) for name, key in keys.items()}
@@ -38,13 +38,15 @@ def read_events(files: list[Path], config: Config) -> pd.DataFrame:
         header.types.update(
             {c: "float" if name == "time" else "token" for name, c in columns.items()}
         )
-        ids = [columns[name] for name in _ID_KEYS]
+        ids = [column for name, column in columns.items() if name != "time"]
         table = read_columns(header, columns.values(), ids, required=columns.values())
         table = table.rename_columns(list(columns))
         tables.append(table.append_column("part", pa.array(np.full(len(table), part, np.int8))))
     events = pa.concat_tables(tables).to_pandas()
     if events.empty:
         raise InputError(f"{files[0]} has no rows.")
+    if "behavior" not in events:
+        events["behavior"] = pd.Categorical.from_codes(np.zeros(len(events), np.int8), ["event"])
     return events
 
 
@@ -75,18 +77,18 @@ def index_ids(ids: pd.Series) -> tuple[np.ndarray, list[str]]:
 def index_behaviors(cells: pd.Series, config: Config) -> tuple[np.ndarray, list[str]]:
     """Each row's behavior index, and the behaviors in funnel order with the target last."""
     aliases = {
-        _canonical(value): _canonical(name)
+        canonical(value): canonical(name)
         for name, values in (config["behavior_values"] or {}).items()
         for value in values
     }
-    names = [aliases.get(name, name) for name in map(_canonical, cells.cat.categories)]
+    names = [aliases.get(name, name) for name in map(canonical, cells.cat.categories)]
     counts: Counter[str] = Counter()
     for name, count in zip(names, cells.value_counts(sort=False), strict=True):
         counts[name] += count
 
     behaviors = _choose_behaviors(counts, config["behaviors"], config["target_behavior"])
     if left_out := {name: count for name, count in counts.items() if name not in behaviors}:
-        getLogger().warning("Not in `behaviors`, so left out: %s.", _listing(Counter(left_out)))
+        getLogger().warning("Not in `behaviors`, so left out: %s.", listing(Counter(left_out)))
     indices = np.array([behaviors.index(n) if n in behaviors else UNUSED for n in names], np.int8)
     return indices[cells.cat.codes.to_numpy()], behaviors
 
@@ -94,37 +96,17 @@ def index_behaviors(cells: pd.Series, config: Config) -> tuple[np.ndarray, list[
 def _choose_behaviors(
     counts: Counter[str], listed: list[str] | None, target: str | None
 ) -> list[str]:
-    found = f"The data has {_listing(counts)}."
     if listed:
-        behaviors = [_canonical(name) for name in listed]
-    elif target and len(counts) <= 64:
+        behaviors = [canonical(name) for name in listed]
+    elif (target or len(counts) == 1) and len(counts) <= MAX_BEHAVIORS:
         behaviors = sorted(counts, key=lambda name: (-counts[name], name))
     else:
-        example = ",".join(name for name, _ in counts.most_common(4))
-        raise InputError(
-            f"{found} Name the behaviors in funnel order, the target last: --behaviors={example}"
-        )
-    target = _canonical(target) if target else behaviors[-1]
-    for name in (*behaviors, target):
-        if not counts[name]:
-            raise InputError(
-                f"No event has the behavior {name!r}.{did_you_mean(name, counts)} {found}"
-            )
+        raise ask_for_behaviors(counts)
+    target = canonical(target) if target else behaviors[-1]
+    check_present([*behaviors, target], counts)
     if target not in behaviors or len(set(behaviors)) < len(behaviors):
         raise InputError(
             f"behaviors can't be {listed}: it must name each behavior once, "
             f"and target_behavior ({target}) among them."
         )
     return [*(name for name in behaviors if name != target), target]
-
-
-def _canonical(name: str) -> str:
-    """One spelling for `View` and ` view `, and for `4` and `4.0`."""
-    with suppress(ValueError):
-        return f"{float(name):.15g}"
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def _listing(counts: Counter[str]) -> str:
-    shown = ", ".join(f"{name} ({count:,} rows)" for name, count in counts.most_common(10))
-    return shown + (f" and {len(counts) - 10:,} more" if len(counts) > 10 else "")

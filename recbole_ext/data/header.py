@@ -10,6 +10,12 @@ from typing import TextIO
 
 from recbole_ext.errors import InputError
 
+MISSING_VALUES = [
+    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"),
+    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+]
+"""What marks a gap in a feature column, as in pandas and therefore in RecBole."""
+
 _SEPARATORS = "\t", ",", ";", "|", " "
 _FIELD = re.compile(r'\s*"?([^:"]+?)\s*:\s*(token|float|token_seq|float_seq)"?\s*', re.IGNORECASE)
 _LINES_SEARCHED = 50

@@ -1,4 +1,4 @@
-"""Batches of multi-behavior data, for training and for full ranking."""
+"""Batches under the protocol, for training and for full ranking."""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.data.sampler import TripleSampler
+from recbole_ext.data.sampler import NegativeSampler, TripleSampler
 
 CANDIDATES = "candidates"
 """The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
@@ -29,8 +29,8 @@ class TripleLoader(AbstractDataLoader):
     ):
         matrices = dataset.training_matrices()
         union = reduce(operator.add, matrices)
-        avoid_all = config["negatives_avoid"] == "all"
-        self._samplers = [TripleSampler(own, union if avoid_all else own) for own in matrices]
+        shared = NegativeSampler(union) if config["negatives_avoid"] == "all" else None
+        self._samplers = [TripleSampler(own, shared or NegativeSampler(own)) for own in matrices]
         self._users = np.flatnonzero(np.diff(union.indptr))
         self.sample_size = len(self._users)
         super().__init__(config, dataset, sampler, shuffle)
@@ -63,13 +63,11 @@ class TargetLoader(FullSortEvalDataLoader):
         split, part = dataset.split, dataset.part
         assert part is not None, "A loader takes one of the datasets that `build` returns."
         self.targets = split.matrix(split.purchases(part))
-        self.bought = split.matrix(split.purchases_before(part))
-        self.users, first_rows = np.unique(
-            dataset.inter_feat[self.uid_field].numpy(), return_index=True
-        )
-        rows = dataset.inter_feat[first_rows]
-        rows[self.iid_field].zero_()  # Some models want the column, but none may see a target.
-        self.user_df = dataset.join(rows)
+        self.bought = dataset.excluded(part)
+        users = dataset.inter_feat[self.uid_field].numpy()
+        self.users, first_rows = np.unique(users, return_index=True)
+        self._inputs = dataset.copy(dataset.inter_feat[first_rows])
+        self._inputs.inter_feat[self.iid_field].zero_()  # Some models want it; none may see it.
         self.sample_size = len(self.users)
 
         self.uid_list = torch.from_numpy(self.users)
@@ -86,7 +84,7 @@ class TargetLoader(FullSortEvalDataLoader):
         self, index: list[int]
     ) -> tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]:
         users = self.users[index]
-        interaction = self.transform(self._dataset, self.user_df[index])
+        interaction = self.transform(self._dataset, self._inputs[index])
         return interaction, _entries(self.bought[users]), *_entries(self.targets[users])
 
 

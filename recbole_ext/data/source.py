@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from recbole_ext.errors import InputError, did_you_mean
 from recbole_ext.files import read_versioned_json
@@ -25,10 +26,14 @@ class Source:
     @property
     def is_standard(self) -> bool:
         """Whether this is the very data that the shipped settings of its name were made for."""
-        provenance = self.folder / PROVENANCE_FILE
-        if not provenance.is_file():
-            return self.needs_fetching or self.folder.is_relative_to(stock.root())
-        return read_versioned_json(provenance, PROVENANCE_FORMAT).get("catalogue") == self.name
+        is_bundled = self.folder.is_relative_to(stock.root())
+        return is_bundled or self.needs_fetching or self.provenance.get("catalogue") == self.name
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What the catalogue or `convert` recorded in the folder, if either made it."""
+        path = self.folder / PROVENANCE_FILE
+        return read_versioned_json(path, PROVENANCE_FORMAT) if path.is_file() else {}
 
     def inter_files(self, parts: list[str] | None = None) -> list[Path]:
         """The files of `parts`. By default NAME.inter, or else the three pre-split files."""

@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+
+from recbole_ext.errors import InputError
+
+Rule = dict[str, Any]
+"""A value of `eval_args.split`."""
 
 
 class Part(IntEnum):
@@ -16,7 +23,7 @@ class Part(IntEnum):
 
 @dataclass(frozen=True)
 class Split:
-    """Events without repeats, oldest first. A purchase is an event of the target behavior."""
+    """Events, oldest first. A purchase is an event of the target behavior."""
 
     shape: tuple[int, int]
     """The numbers of users and of items."""
@@ -52,25 +59,58 @@ class Split:
         return sp.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=self.shape)
 
 
+def check_rule(rule: Any) -> None:
+    """Refuse an `eval_args.split` that `split_events` can't follow."""
+    match rule:
+        case {"LS": "valid_and_test"}:
+            return
+        case {"TS": [Real(), Real(), Real()] as shares} if min(shares) > 0:
+            return
+        case {"cuts": [Real() as valid, Real() as test]} if valid < test:
+            return
+    raise InputError(
+        f"eval_args can't have split: {rule} on this data. It takes {{LS: valid_and_test}}, "
+        "{TS: [0.8, 0.1, 0.1]} or {cuts: [start of validation, start of test]}."
+    )
+
+
 def split_events(
-    events: pd.DataFrame, shape: tuple[int, int], target: int, presplit: bool
+    events: pd.DataFrame,
+    shape: tuple[int, int],
+    target: int,
+    rule: Rule | None,
+    keep_repeats: bool = False,
 ) -> Split:
     """Apply the protocol, which docs/data.md states.
 
     Args:
-        events: indices in `user`, `item` and `behavior`; `part`; and `time` if there is any.
-        presplit: keep `part` as it is, instead of leaving one out.
+        events: indices in `user`, `item` and `behavior`, and `time` if there is any.
+        rule: None to take the parts from the column `part`.
+        keep_repeats: for a sequence model, which may predict an item again.
     """
-    if "time" in events:
-        events = events.sort_values("time", kind="stable")
-    events = events[~_is_repeat(events, shape[1], target + 1)]
-    user, item, behavior = (events[name].to_numpy() for name in ("user", "item", "behavior"))
+    columns = {name: events[name].to_numpy() for name in events}
+    rows = (
+        np.argsort(columns["time"], kind="stable") if "time" in columns else np.arange(len(events))
+    )
+    if not keep_repeats:
+        keys = (columns["user"] * np.int64(shape[1]) + columns["item"]) * (target + 1) + columns[
+            "behavior"
+        ]
+        rows = rows[_first_occurrences(keys[rows])]
+    user, item, behavior = (columns[name][rows] for name in ("user", "item", "behavior"))
+    time = columns["time"][rows] if "time" in columns else None
     is_purchase = behavior == target
-    part = events["part"].to_numpy() if presplit else _leave_one_out(user, is_purchase)
+    if rule is None:
+        part = columns["part"][rows]
+    elif "LS" in rule:
+        part = _leave_one_out(user, is_purchase)
+    elif time is None:
+        raise InputError(f"The split {rule} needs times, and this data has none.")
+    else:
+        part = _cut_in_time(time, is_purchase, rule)
 
     period = part.copy()
-    if "time" in events:
-        time = events["time"].to_numpy()
+    if time is not None:
         for later in Part.VALID, Part.TEST:
             held_out = is_purchase & (part == later)
             start = np.full(shape[0], np.inf)
@@ -79,15 +119,24 @@ def split_events(
     return Split(shape, target, user, item, behavior, part, period)
 
 
-def _is_repeat(events: pd.DataFrame, n_items: int, n_behaviors: int) -> np.ndarray:
-    """Which events have the user, item and behavior of an earlier one."""
-    keys = (events["user"].astype(np.int64) * n_items + events["item"]) * n_behaviors + events[
-        "behavior"
-    ]
-    ordered = np.sort(keys.to_numpy())  # Far quicker than hashing, and most logs come merged.
-    if np.all(ordered[1:] != ordered[:-1]):
-        return np.zeros(len(keys), bool)
-    return keys.duplicated().to_numpy()
+def _first_occurrences(keys: np.ndarray) -> np.ndarray:
+    """Which of `keys` differ from all before them."""
+    ordered = np.sort(keys)  # Far quicker than hashing, and leaves few keys to hash.
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    is_first = np.ones(len(keys), bool)
+    if len(repeated):
+        suspects = np.flatnonzero(pd.Series(keys).isin(repeated))
+        is_first[suspects] = ~pd.Series(keys[suspects]).duplicated()
+    return is_first
+
+
+def _cut_in_time(time: np.ndarray, is_purchase: np.ndarray, rule: Rule) -> np.ndarray:
+    """Two cuts for all users and behaviors: given, or placed by shares of the purchases."""
+    cuts = rule.get("cuts")
+    if cuts is None:
+        shares, bought_at = np.cumsum(rule["TS"]), time[is_purchase]
+        cuts = bought_at[(np.round(shares[:2] / shares[2] * len(bought_at), 6)).astype(int)]
+    return np.searchsorted(cuts, time, side="right").astype(np.int8)
 
 
 def _leave_one_out(user: np.ndarray, is_purchase: np.ndarray) -> np.ndarray:

@@ -2,18 +2,17 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from importlib.metadata import version
 from logging import getLogger
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.log import logging_to
-from recbole_ext.files import read_versioned_json, write_atomically, write_json
+from recbole_ext.files import locked, read_versioned_json, write_atomically, write_json
 from recbole_ext.settings.parsing import Settings, read_yaml
 
 FORMAT = 1
@@ -25,7 +24,6 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self._lock = self.path / ".lock"
         self._record = self.path / "run.json"
         self._settings = self.path / "settings.yaml"
         self._result = self.path / "result.json"
@@ -33,10 +31,9 @@ class RunFolder:
     @contextmanager
     def created(self) -> Iterator["RunFolder"]:
         """Claim a new or empty folder. A run that is refused before it trains leaves none."""
-        self._check_empty()
-        self.path.mkdir(parents=True, exist_ok=True)
-        with self._locked():
-            self._check_empty()  # A rival may have come and gone since.
+        with locked(self.path.resolve(), wait=False):
+            self._check_empty()
+            self.path.mkdir(parents=True, exist_ok=True)
             try:
                 with self._logged():
                     yield self
@@ -50,7 +47,7 @@ class RunFolder:
         if not self._record.is_file():
             raise InputError(f"{self.path} is not a run that can be resumed: it has no run.json.")
         read_versioned_json(self._record, FORMAT)
-        with self._locked(), self._logged():
+        with locked(self.path.resolve(), wait=False), self._logged():
             yield self
 
     def begin(self, settings: Settings) -> None:
@@ -84,17 +81,11 @@ class RunFolder:
         return read_versioned_json(self._result, FORMAT)
 
     def _check_empty(self) -> None:
-        if self.path.is_file() or any(file != self._lock for file in self.path.glob("*")):
+        if self.path.is_file() or any(self.path.glob("*")):
             raise InputError(
                 f"{self.path} is not an empty folder. Choose another output_dir, "
                 f"or finish a run that is there with --resume={self.path}"
             )
-
-    def _locked(self) -> AbstractContextManager[Any]:
-        try:
-            return FileLock(self._lock, timeout=0).acquire()
-        except Timeout:
-            raise InputError(f"Another process is running in {self.path}.") from None
 
     @contextmanager
     def _logged(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The one path: settings → data → model → fit → test → save."""
 
+import gc
 import statistics
 import sys
 import time
@@ -9,7 +10,6 @@ from functools import partial
 from logging import getLogger
 from pathlib import Path
 
-import psutil
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.utils import get_trainer, init_seed
@@ -19,6 +19,7 @@ from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
 from recbole_ext.evaluation import SLICES
 from recbole_ext.experiment.folder import Result, RunFolder
+from recbole_ext.experiment.memory import peak_rss_mb
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.integration.seams import tidy_trainers
 from recbole_ext.settings.parsing import Settings
@@ -38,6 +39,7 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     def fit(name: str, through: Part, is_tested: bool, **changes: int) -> Result:
         config = make_config(settings | changes)
         config["trained_through"], config["checkpoint_dir"] = int(through), str(folder.path)
+        gc.collect()  # The previous fit's data and model hold each other in a cycle.
         return folder.fit_once(name, partial(_fit, config, is_tested))
 
     first = tested = fit("best", Part.TRAIN, is_tested=not config["refit"])
@@ -57,7 +59,7 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
         {key: config[key] for key in ("model", "dataset", "seed")}
         | {"refit": config["refit"] or False, "epochs": first["epochs"], "valid": first["valid"]}
         | {key: tested[key] for key in ("test", "slices", "data_checksum")}
-        | {"timing": timing, "peak_rss_mb": _peak_rss_mb()}
+        | {"timing": timing, "peak_rss_mb": peak_rss_mb()}
     )
 
 
@@ -126,14 +128,3 @@ def _show(bar: tqdm, trainer: Trainer, epoch: Epoch) -> None:
             f"valid {trainer.valid_metric} {epoch['valid'][trainer.valid_metric]}", refresh=False
         )
     bar.update(epoch["epoch"] - bar.n)
-
-
-def _peak_rss_mb() -> int:
-    """The most memory that this process has held."""
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset >> 20
-    if sys.platform == "linux":  # Here `ru_maxrss` would start from the parent's.
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 20

@@ -11,7 +11,7 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType, dataset_arguments
 
 from recbole_ext.data.source import Source
-from recbole_ext.defaults import is_multi_behavior, locate, multi_behavior_defaults
+from recbole_ext.defaults import converted_defaults, locate, protocol_defaults, uses_protocol
 from recbole_ext.errors import InputError, nearest
 from recbole_ext.integration.conflicts import check_protocol, check_valid_metric
 from recbole_ext.integration.patching import Function, wrap
@@ -53,7 +53,7 @@ def install() -> None:
     wrap(Config, "_set_default_parameters")(_derive_settings)
     wrap(Config, "_init_device")(_honour_use_gpu)
     # RecBole reuses a cached dataset unless one of these differs.
-    dataset_arguments.extend(["data_path", "behaviors", "target_behavior", "trained_through"])
+    dataset_arguments.extend(["data_path", "protocol", "trained_through"])
 
 
 def _name_the_nearest_model(original: Function, config: Config, model: Any, dataset: Any) -> Any:
@@ -78,9 +78,18 @@ def _load_defaults(
     if by_loss and (defaults | given).get("loss_type") == "CE":
         defaults["train_neg_sample_args"] = None
 
-    source = locate(dataset, given)
-    if is_multi_behavior(model, source, given):
-        _load_protocol(config, model_class, source)
+    source, family = locate(dataset, given), model_class.type.name.lower()
+    has_protocol = uses_protocol(model, family, source, given)
+    if has_protocol:
+        defaults.update(_protocol_defaults(model, model_class, source))
+        config.protocol_source = source
+    defaults.update(converted_defaults(family, source, has_protocol))
+    if has_protocol:
+        plugin_keys = given.keys() & properties.load("overall")
+        given.update(check_settings(model, {key: given[key] for key in plugin_keys}))
+        for key in "eval_args", "train_neg_sample_args":  # Giving one entry keeps the others.
+            if isinstance(given.get(key), dict) and isinstance(defaults[key], dict):
+                given[key] = defaults[key] | given[key]
 
 
 def _check_given(config: Config, model: str) -> None:
@@ -105,29 +114,19 @@ def _arguments_meant_for(model: str) -> Settings:
     return parse_values({key: text for key, text in pairs if key in known or is_typo(key)})
 
 
-def _load_protocol(config: Config, model_class: Any, source: Source) -> None:
-    defaults, given = config.internal_config_dict, config.external_config_dict
-    plugin_keys = properties.load("overall")
-    given.update(
-        check_settings(config.model, {key: given[key] for key in given.keys() & plugin_keys})
-    )
-
-    ours = plugin_keys | multi_behavior_defaults(config.model, source)
+def _protocol_defaults(model: str, model_class: Any, source: Source) -> Settings:
+    defaults = protocol_defaults(model, source)
     if model_class.full_sort_predict is AbstractRecommender.full_sort_predict:
-        del ours["eval_batch_size"]  # It would send that many pairs through the network at once.
+        del defaults["eval_batch_size"]  # That many pairs would go through the network at once.
     if model_class.type is ModelType.CONTEXT:  # There are no labels, so negatives are sampled.
-        ours["train_neg_sample_args"] = stock.defaults()["train_neg_sample_args"]
-    defaults.update(ours)
-    for key in "eval_args", "train_neg_sample_args":  # Giving one entry keeps the others.
-        if isinstance(given.get(key), dict) and isinstance(defaults[key], dict):
-            given[key] = defaults[key] | given[key]
-    config.behavior_source = source
+        defaults["train_neg_sample_args"] = stock.defaults()["train_neg_sample_args"]
+    return defaults
 
 
 def _derive_settings(original: Function, config: Config) -> None:
     original(config)
-    if source := vars(config).pop("behavior_source", None):
-        config["multi_behavior"], config["data_path"] = True, str(source.folder)
+    if source := vars(config).pop("protocol_source", None):
+        config["protocol"], config["data_path"] = True, str(source.folder)
         check_protocol(config)
         check_valid_metric(config)
 

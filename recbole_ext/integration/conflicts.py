@@ -3,11 +3,13 @@
 from recbole.config import Config
 from recbole.evaluator.register import metrics_dict
 
+from recbole_ext.data.split import check_rule
 from recbole_ext.errors import InputError
 from recbole_ext.settings import properties
 from recbole_ext.settings.table import MODELS
 
-_NOT_FOR_MULTI_BEHAVIOR_DATA = (
+_WAY_OUT = "RecBole's own models can use its splits and filters with protocol=False."
+_OUTSIDE_THE_PROTOCOL = (
     "rm_dup_inter",
     "val_interval",
     "threshold",
@@ -22,21 +24,22 @@ _NOT_FOR_MULTI_BEHAVIOR_DATA = (
 
 
 def check_protocol(config: Config) -> None:
-    """Refuse what multi-behavior data would otherwise ignore."""
-    protocol = properties.load("multi_behavior")["eval_args"]
-    for key in "split", "order", "group_by":
+    """Refuse what the protocol would otherwise ignore."""
+    check_rule(config["eval_args"]["split"])
+    protocol = properties.load("protocol")["eval_args"]
+    for key in "order", "group_by":
         if config["eval_args"][key] != protocol[key]:
             raise InputError(
-                f"eval_args can't have {key}: {config['eval_args'][key]} on multi-behavior data, "
-                f"only {protocol[key]}. For another split, give train, valid and test files."
+                f"eval_args can't have {key}: {config['eval_args'][key]} on this data, "
+                f"only {protocol[key]}. {_WAY_OUT}"
             )
     if "labeled" in config["eval_args"]["mode"].values():
-        raise InputError("eval_args can't have mode: labeled. Multi-behavior data has no labels.")
+        raise InputError(f"eval_args can't have mode: labeled on this data. {_WAY_OUT}")
     if config["benchmark_filename"] is not None and len(config["benchmark_filename"]) != 3:
         raise InputError("benchmark_filename must name three files: train, valid and test.")
-    for key in _NOT_FOR_MULTI_BEHAVIOR_DATA:
+    for key in _OUTSIDE_THE_PROTOCOL:
         if config[key]:
-            raise InputError(f"{key} does not apply to multi-behavior data. Leave it unset.")
+            raise InputError(f"{key} does not apply to this data. {_WAY_OUT}")
     if config["model"] in MODELS and "local_rank" in config:
         raise InputError(f"{config['model']} trains in one process. Leave nproc at 1.")
 

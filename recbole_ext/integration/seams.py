@@ -74,16 +74,17 @@ def _find_trainer(name: str) -> type:
 
 def _new_dataset(kind: type, config: Config | None = None, *_args: Any, **_options: Any) -> Dataset:
     """RecBole picks a dataset class by model alone. Here the data has a say, as with `Path()`."""
-    if isinstance(config, Config) and config["multi_behavior"]:
-        from recbole_ext.data.dataset import BehaviorDataset, BehaviorSequenceDataset
+    if isinstance(config, Config) and config["protocol"]:
+        from recbole_ext.data.dataset import BehaviorDataset
+        from recbole_ext.data.sequences import BehaviorSequenceDataset
 
         kind = {Dataset: BehaviorDataset, SequentialDataset: BehaviorSequenceDataset}.get(
             kind, kind
         )
         if not issubclass(kind, BehaviorDataset):
             raise InputError(
-                f"{config['model']} needs a {kind.__name__}, which can't hold multi-behavior data. "
-                "With BEHAVIOR_FIELD=None, RecBole takes every row for the same behavior."
+                f"{config['model']} needs a {kind.__name__}, which can't follow our protocol. "
+                "With protocol=False, RecBole splits the rows itself, whatever their behavior."
             )
     return object.__new__(kind)
 
@@ -107,21 +108,27 @@ def _build_for_refit(original: Function, dataset: Dataset) -> list[Dataset]:
 def _create_samplers(
     original: Function, config: Config, dataset: Dataset, parts: list[Dataset]
 ) -> Any:
-    if not config["multi_behavior"]:
+    if not config["protocol"]:
         return original(config, dataset, parts)
     # Our loaders need no sampler, and RecBole's are slow to build.
     train = valid = test = None
     if set(config["eval_args"]["mode"].values()) != {"full"}:
         _, valid, test = original(config, dataset, parts)
-    if config["model"] not in MODELS:  # Not even the popularity of negatives may know the targets.
-        nothing = parts[0].copy(parts[0].inter_feat[:0])
-        train, _, _ = original(config, parts[0], [parts[0], nothing, nothing])
+    negatives = config["train_neg_sample_args"]
+    if config["model"] not in MODELS and negatives["distribution"] != "none":
+        from recbole_ext.data.sampler import NegativeSampler
+
+        train = NegativeSampler(parts[0].training_matrices()[-1])
+        if negatives["distribution"] != "uniform" or config["repeatable"]:
+            # Not even the popularity of negatives may know the targets.
+            nothing = parts[0].copy(parts[0].inter_feat[:0])
+            train, _, _ = original(config, parts[0], [parts[0], nothing, nothing])
     return train, valid, test
 
 
 def _get_dataloader(original: Function, config: Config, phase: str) -> type:
     loader = original(config, phase)
-    if not config["multi_behavior"]:
+    if not config["protocol"]:
         return loader
     from recbole_ext.data.loaders import TargetLoader, TripleLoader
 

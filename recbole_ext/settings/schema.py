@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+MAX_BEHAVIORS = 64
+
 
 def _as_list(value: Any) -> Any:
     """Let `10` stand for `[10]`, and `view,cart` for `[view, cart]`."""
@@ -67,8 +69,9 @@ class RunSettings(TypedDict):
     metric_decimal_place: Natural
     tail_ratio: Weight | None
 
+    protocol: bool | None
     BEHAVIOR_FIELD: Name | None
-    behaviors: Annotated[list[Name], Field(min_length=1, max_length=64), Listed] | None
+    behaviors: Annotated[list[Name], Field(min_length=1, max_length=MAX_BEHAVIORS), Listed] | None
     target_behavior: Name | None
     behavior_values: dict[Name, Annotated[list[Name], Listed]] | None
 
@@ -96,6 +99,7 @@ class GraphModelSettings(TypedDict):
     enable_amp: Literal[False]
     enable_scaler: Literal[False]
     repeatable: Literal[False]
+    protocol: Literal[True] | None
     transform: None
 
 

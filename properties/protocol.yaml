@@ -1,4 +1,4 @@
-# The protocol for multi-behavior data. It is the same for every model, RecBole's included.
+# The protocol for multi-behavior data and converted logs. It is the same for every model, RecBole's included.
 eval_args:
   split: {LS: valid_and_test}
   group_by: user

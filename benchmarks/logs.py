@@ -1,0 +1,102 @@
+"""Converting a click log and loading it for training, against pandas and RecBole alone.
+
+The log is tab-separated, with the columns user_id, session_id, item_id and timestamp_ms.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+import recbole_ext
+from recbole_ext.experiment.memory import peak_rss_mb
+
+COLUMNS = {"user": "user_id", "session": "session_id", "item": "item_id", "time": "timestamp_ms"}
+Work = Callable[[], object]
+
+
+def read_csv(log: Path) -> Work:
+    import pandas as pd
+
+    return lambda: pd.read_csv(log, sep="\t")
+
+
+def convert(log: Path, out: Path) -> Work:
+    function = recbole_ext.convert
+    return lambda: function(log, out, overwrite=True, **COLUMNS)
+
+
+def load(model: str, dataset: Path, is_stock: bool) -> Work:
+    """From the atomic file to the three loaders, leaving one out by time."""
+    from recbole.config import Config
+    from recbole.data import create_dataset, data_preparation
+    from recbole.data.dataset import Dataset
+
+    del sys.argv[1:]
+    settings: dict[str, Any] = {"data_path": str(dataset.parent), "MAX_ITEM_LIST_LENGTH": 20}
+    if is_stock:
+        Dataset._load_feat = Dataset._load_feat.__wrapped__
+        split = {"split": {"LS": "valid_and_test"}, "order": "TO"}
+        settings |= {"protocol": False, "eval_args": split}
+    config = Config(model, dataset.name, config_dict=settings)
+    return lambda: data_preparation(config, create_dataset(config))
+
+
+def measure(prepare: Callable[..., Work], *arguments: Any) -> tuple[float, int]:
+    work = prepare(*arguments)
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started, peak_rss_mb()
+
+
+def in_new_process(*job: Any, rounds: int = 1) -> tuple[float, int]:
+    """The median seconds, imports aside, and that process's peak memory, imports included."""
+    results = []
+    for _ in range(rounds):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results.append(pool.submit(measure, *job).result())
+    return sorted(results)[rounds // 2]
+
+
+def tenfold(log: Path, path: Path) -> Path:
+    """Ten copies of the log, each with users and sessions of its own."""
+    header, *lines = log.read_text().splitlines(keepends=True)
+    with path.open("w") as file:
+        file.write(header)
+        for copy in range(10):
+            file.writelines(f"{copy}-" + line.replace("\t", f"\t{copy}-", 1) for line in lines)
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path)
+    log = parser.parse_args().log
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "clicks")
+        rows = {
+            "pandas.read_csv": in_new_process(read_csv, log, rounds=5),
+            "convert": in_new_process(convert, log, out, rounds=5),
+            "convert, 10× the rows": in_new_process(
+                convert, tenfold(log, Path(folder, "large.tsv")), Path(folder, "large")
+            ),
+        }
+        for model in "BPR", "SASRec":
+            rows[f"load for {model}"] = in_new_process(load, model, out, False, rounds=3)
+            rows[f"load for {model}, RecBole alone"] = in_new_process(load, model, out, True)
+    print(
+        tabulate(
+            [(name, *row) for name, row in rows.items()], ["", "seconds", "peak MB"], floatfmt=".3g"
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()
