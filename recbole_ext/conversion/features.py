@@ -23,7 +23,7 @@ def write_features(
     taken = {"tags", *(field.partition(":")[0] for field in INTER_FIELDS.values())}
     separator = None
     for side, key in ("user", options.user), ("item", options.item):
-        database.rows(f'CREATE OR REPLACE TABLE ids AS SELECT DISTINCT "{side}" AS id FROM events')
+        database.rows(f'CREATE OR REPLACE VIEW ids AS SELECT DISTINCT "{side}" AS id FROM events')
         tags = tags_column(tables, options) if side == "item" else None
         fields, source = {}, "ids"
         if side in tables:
@@ -48,9 +48,9 @@ def write_features(
 
 def tags_column(tables: dict[str, Table], options: Options) -> str | None:
     """The column of --items that holds the tags, if it has one of that name."""
-    if options.tags is None or "item" not in tables or tables["item"].find(options.tags) is None:
-        return None
-    return tables["item"].column("tags", options.tags)
+    items = tables.get("item")
+    place = items.find(options.tags) if items and options.tags is not None else None
+    return None if place is None else f"c{place}"
 
 
 def _load(database: Database, table: Table, key: Column | None, side: str, report: Report) -> str:

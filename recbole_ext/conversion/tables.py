@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import shutil
 import uuid
 import zlib
 from collections.abc import Collection, Sequence
@@ -33,12 +32,12 @@ class Table:
     def find(self, column: Column) -> int | None:
         return find_column(column, self.names, self.width)
 
-    def column(self, role: str, column: Column) -> str:
-        """The SQL name of the column that the option `role` names."""
+    def place(self, role: str, column: Column) -> int:
+        """The place of the column that the option `role` names."""
         place = self.find(column)
         if place is None:
             raise missing_column(self.name, role, column, self.names, self.width)
-        return f"c{place}"
+        return place
 
     def unreadable(self) -> dict[str, str]:
         """Once `relation` has been read: where the rows that it left out are, and why."""
@@ -106,8 +105,12 @@ class _TextTable(Table):
         self._copy = database.scratch / f"{self._id}.csv"
         # Python knows every encoding and kind of line end. DuckDB gets UTF-8 with one kind.
         try:
-            with (gzip.open if is_gzip else open)(path, "rt", encoding=options.encoding) as text:
-                head = [line.lstrip("\ufeff").rstrip("\n") for line in islice(text, _LINES_SAMPLED)]
+            with (gzip.open if is_gzip else open)(
+                path, "rt", encoding=options.encoding, newline=""
+            ) as text:
+                head = [
+                    line.lstrip("\ufeff").rstrip("\r\n") for line in islice(text, _LINES_SAMPLED)
+                ]
                 if not any(line.strip(" \t,;|") for line in head):
                     raise InputError(f"{path} is empty.")
                 if "\0" in head[0]:
@@ -115,7 +118,12 @@ class _TextTable(Table):
                 self._layout = find_layout(head, wanted, options)
                 with self._copy.open("w", encoding="utf-8", newline="\n") as copy:
                     copy.writelines(f"{line}\n" for line in head[self._layout.skipped :])
-                    shutil.copyfileobj(text, copy, 1 << 20)
+                    while block := text.read(1 << 20) + text.readline():
+                        copy.write(
+                            block.replace("\r\n", "\n").replace("\r", "\n")
+                            if "\r" in block
+                            else block
+                        )
         except UnicodeError:
             raise InputError(
                 f"{path} is not {options.encoding} text. Name its encoding with --encoding, "

@@ -10,7 +10,7 @@ _COMPACT = "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"
 _EARLIEST_UNIX_TIME = 1e8  # 1973. A column of smaller numbers only gives an order.
 
 # ISO 8601, with an offset or in UTC. A zone's abbreviation is not taken: CST is three zones.
-_ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:[\d:.]+(Z|[-+][\d:]+| UTC| GMT| \w+/\w+)?)?"
+_ISO_SHAPE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:[\d:.]+(Z|[-+][\d:]+| UTC| GMT| \w+/\w+)?)?"
 
 _YEARS = "%y", "%Y"  # In this order, as %Y would take 24 for the year 24.
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d"]
@@ -38,50 +38,69 @@ _CLOCKS = [
     ),
 ]
 
+_TEXT = "trim(time)"
+_ISO = f"""if(regexp_full_match({_TEXT}, '{_ISO_SHAPE}'),
+    epoch(TRY_CAST({_TEXT} AS TIMESTAMPTZ)), NULL)"""
+_UNIX = "CASE {} END".format(  # A number's size tells its unit.
+    " ".join(f"WHEN abs(number) < {1e11 * unit} THEN number / {unit}" for unit in _UNITS.values())
+)
+# A date cell that lost its format is a count of days, in which 25569 is 1970-01-01.
+_SPREADSHEET_DAYS = "if(number BETWEEN 25569 AND 73050, round((number - 25569) * 86400, 3), NULL)"
 
-def seconds_sql(database: Database, table: str, column: str, time_format: str | None) -> str:
-    """SQL that gives the Unix seconds of `column`, or NULL. A time without a zone is in UTC."""
-    text = f"trim({column})"
+
+def seconds_sql(database: Database, time_format: str | None) -> str:
+    """SQL for the Unix seconds of each row of `events`, or NULL. Times without a zone are UTC.
+
+    It reads the columns `time`, which is text, and `number`, which is that text as a number.
+    """
     if time_format in _UNITS:
-        return f"{_number(column)} / {_UNITS[time_format]}"
+        return f"if(isfinite(number), number / {_UNITS[time_format]}, NULL)"
     if time_format:
-        return _by_given_pattern(database, text, time_format)
+        return _by_given_pattern(database, time_format)
 
-    database.rows(f"CREATE TABLE sample AS SELECT {text} AS value FROM {table} LIMIT 2000")
-    half = _hits(database, "value") / 2
-    for pattern in _COMPACT:
-        if _hits(database, _compact("value", pattern)) > half:
-            return _compact(text, pattern)
-    if _hits(database, _spreadsheet_days("value")) > half and _all_are_days(
-        database, table, column
-    ):
-        return _spreadsheet_days(column)
-    is_order = (
-        _hits(database, f"if(abs({_number('value')}) < {_EARLIEST_UNIX_TIME}, 1, NULL)") > half
-    )
-    is_unix = _hits(database, _number("value")) > half
-    number = _number(column) if is_order else _unix(column, allow_stray=is_unix)
-
-    # For the rest, see which patterns fit one value of each shape.
-    known = f"coalesce({number}, {_iso(text)})"
+    # For what is neither a number nor ISO, see which patterns fit one value of each shape.
+    known = f"coalesce({_from_number(database)}, {_ISO})"
     database.rows(f"""
         CREATE OR REPLACE TABLE sample AS
-        SELECT unnest([min({text}), max({text})]) AS value FROM {table} WHERE {known} IS NULL
-        GROUP BY translate({text}, '123456789', '000000000') ORDER BY count(*) DESC LIMIT 1000""")
-    if not _hits(database, "value"):
+        SELECT unnest([min(time), max(time)]) AS time FROM events
+        WHERE number IS NULL AND {_ISO} IS NULL
+        GROUP BY translate(events.time, '123456789', '000000000')
+        ORDER BY count(*) DESC LIMIT 1000""")
+    if not _hits(database, "time"):
         return known
-    year_first = _if_shaped(text, r"\d{4}.*", _by_patterns(text, _fitting(database, _YEAR_FIRST)))
-    others = _choose_reading(database, table, text) + _fitting(database, _YEAR_LAST)
-    return f"coalesce({known}, {year_first}, {_by_patterns(text, others)})"
+    year_first = _if_shaped(r"\d{4}.*", _by_patterns(_fitting(database, _YEAR_FIRST)))
+    others = _by_patterns(_choose_reading(database) + _fitting(database, _YEAR_LAST))
+    return f"coalesce({known}, {year_first}, {others})"
 
 
 def parse_time(database: Database, option: str, text: str) -> float:
-    """A time that an option names: ISO 8601, or Unix seconds."""
-    query = f"SELECT coalesce({_iso('$text')}, {_unix('$text', allow_stray=True)})"
-    seconds = database.value(query, text=text.strip())
+    """A time that an option names: ISO 8601, or a Unix time."""
+    given = "SELECT $text AS time, TRY_CAST(time AS DOUBLE) AS number"
+    query = f"SELECT coalesce({_ISO}, {_compact(_COMPACT[0])}, {_UNIX}) FROM ({given})"
+    seconds = database.value(query, text=text)
     if seconds is None:
         raise InputError(f"{option} can't be {text!r}. Write 2024-01-31 or 2024-01-31T18:00+08:00.")
     return seconds
+
+
+def _from_number(database: Database) -> str:
+    """What the column's numbers are, going by most of its first rows."""
+    database.rows("CREATE TABLE sample AS SELECT time, number FROM events LIMIT 2000")
+
+    def suits_most(sql: str) -> bool:
+        return _hits(database, sql) > _hits(database, "time") / 2
+
+    for pattern in _COMPACT:
+        if suits_most(_compact(pattern)):
+            return _compact(pattern)
+    if suits_most(_SPREADSHEET_DAYS) and database.value(
+        f"SELECT count({_SPREADSHEET_DAYS}) = count(number) FROM events"
+    ):
+        return _SPREADSHEET_DAYS
+    if suits_most(f"if(abs(number) < {_EARLIEST_UNIX_TIME}, 1, NULL)"):
+        return "if(isfinite(number), number, NULL)"
+    # Among dates, a small number is the stump of one.
+    return _UNIX if suits_most("number") else f"if(number < {_EARLIEST_UNIX_TIME}, NULL, {_UNIX})"
 
 
 def _hits(database: Database, sql: str) -> int:
@@ -93,23 +112,21 @@ def _fitting(database: Database, dates: list[str]) -> list[str]:
     patterns = []
     for date in dict.fromkeys(dates):
         candidates = [date + clock for clock in _CLOCKS]
-        if _hits(database, _by_patterns("value", candidates)):
-            patterns += [one for one in candidates if _hits(database, _by_patterns("value", [one]))]
+        if _hits(database, _by_patterns(candidates)):
+            patterns += [one for one in candidates if _hits(database, _by_patterns([one]))]
     return patterns
 
 
-def _choose_reading(database: Database, table: str, text: str) -> list[str]:
+def _choose_reading(database: Database) -> list[str]:
     """The patterns of the one reading that suits every date of numbers alone."""
     readings = [patterns for dates in _RIVALS if (patterns := _fitting(database, dates))]
     if len(readings) < 2:
         return readings[0] if readings else []
-    parsed = ", ".join(
-        f"{_by_patterns(text, patterns)} AS r{n}" for n, patterns in enumerate(readings)
-    )
-    database.rows(f"CREATE TABLE readings AS SELECT {text} AS value, {parsed} FROM {table}")
+    parsed = ", ".join(f"{_by_patterns(patterns)} AS r{n}" for n, patterns in enumerate(readings))
+    database.rows(f"CREATE TABLE readings AS SELECT time, {parsed} FROM events")
 
     def example(condition: str) -> str | None:
-        return database.value(f"SELECT min(value) FROM readings WHERE {condition}")
+        return database.value(f"SELECT min(time) FROM readings WHERE {condition}")
 
     any_reading = f"coalesce({', '.join(f'r{n}' for n in range(len(readings)))}) IS NOT NULL"
     misfits = [example(f"r{n} IS NULL AND {any_reading}") for n in range(len(readings))]
@@ -129,58 +146,27 @@ def _choose_reading(database: Database, table: str, text: str) -> list[str]:
     return readings[suitable[0]]
 
 
-def _by_given_pattern(database: Database, text: str, pattern: str) -> str:
+def _by_given_pattern(database: Database, pattern: str) -> str:
     try:
         width = database.value("SELECT length(strftime(DATE '2000-10-10', $p))", p=pattern)
-        database.value(f"SELECT {_by_patterns(literal(''), [pattern])}")
+        database.value(f"SELECT {_by_patterns([pattern], literal(''))}")
     except InputError as error:
         raise InputError(f"--time-format can't be {pattern!r}: {error}") from None
     if not pattern.replace("%", "").isalpha():
-        return _by_patterns(text, [pattern])
+        return _by_patterns([pattern])
     # A spreadsheet drops the leading zero of a date such as 0511.
-    return _by_patterns(f"if(length({text}) = {width - 1}, '0' || {text}, {text})", [pattern])
+    return _by_patterns([pattern], f"if(length({_TEXT}) = {width - 1}, '0', '') || {_TEXT}")
 
 
-def _number(text: str) -> str:
-    return f"if(isfinite(TRY_CAST({text} AS DOUBLE)), TRY_CAST({text} AS DOUBLE), NULL)"
+def _compact(pattern: str) -> str:
+    return _if_shaped(rf"(19|20)\d{{{2 * pattern.count('%')}}}", _by_patterns([pattern]))
 
 
-def _unix(text: str, allow_stray: bool) -> str:
-    """A number's size tells its unit. A stray number is one too small to be a date."""
-    number = f"TRY_CAST({text} AS DOUBLE)"
-    stray = "" if allow_stray else f"WHEN {number} < {_EARLIEST_UNIX_TIME} THEN NULL"
-    units = (
-        f"WHEN abs({number}) < {1e11 * unit} THEN {number} / {unit}" for unit in _UNITS.values()
-    )
-    return f"CASE {stray} {' '.join(units)} END"
+def _if_shaped(shape: str, sql: str) -> str:
+    return f"CASE WHEN regexp_full_match({_TEXT}, '{shape}') THEN {sql} END"
 
 
-def _spreadsheet_days(text: str) -> str:
-    """A date cell that lost its format is a count of days, in which 25569 is 1970-01-01."""
-    days = f"TRY_CAST({text} AS DOUBLE) - 25569"
-    return f"if({days} BETWEEN 0 AND 130 * 365, round(({days}) * 86400, 3), NULL)"
-
-
-def _all_are_days(database: Database, table: str, column: str) -> bool:
-    counts = f"count({_spreadsheet_days(column)}) = count({_number(column)})"
-    return database.value(f"SELECT {counts} FROM {table}")
-
-
-def _compact(text: str, pattern: str) -> str:
-    return _if_shaped(
-        text, rf"(19|20)\d{{{2 * pattern.count('%')}}}", _by_patterns(text, [pattern])
-    )
-
-
-def _iso(text: str) -> str:
-    return _if_shaped(text, _ISO, f"epoch(TRY_CAST({text} AS TIMESTAMPTZ))")
-
-
-def _if_shaped(text: str, shape: str, sql: str) -> str:
-    return f"CASE WHEN regexp_full_match({text}, '{shape}') THEN {sql} END"
-
-
-def _by_patterns(text: str, patterns: list[str]) -> str:
+def _by_patterns(patterns: list[str], text: str = _TEXT) -> str:
     if not patterns:
         return "NULL::DOUBLE"
     return f"epoch(try_strptime({text}, [{', '.join(map(literal, patterns))}]))"

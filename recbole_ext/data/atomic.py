@@ -19,7 +19,7 @@ _SHIELD = "\x1f"  # Stands for a separator between quotes while a line is split.
 def read_columns(
     header: Header, columns: Collection[str], ids: Collection[str], required: Collection[str] = ()
 ) -> pa.Table:
-    """The named columns: float64 for the type `float`, dictionary-encoded text for the others.
+    """The named columns: float64 for the type `float`, text for the others.
 
     Args:
         ids: columns in which `NA` and its like are values, and padding with spaces is dropped.
@@ -42,11 +42,7 @@ def read_columns(
                 if column in required:
                     raise _fault(header, numbers, missing, f"{column} has no value.")
                 cells = pc.if_else(missing, None, cells)
-            block[column] = (
-                _to_floats(cells, header, numbers, column)
-                if is_float
-                else cells.dictionary_encode()
-            )
+            block[column] = _to_floats(cells, header, numbers, column) if is_float else cells
         blocks.append(pa.table(block))
     return pa.concat_tables(blocks)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -50,16 +51,20 @@ class BehaviorDataset(Dataset):
         if source.needs_fetching:
             catalogue.fetch(source, self.config["show_progress"])
         files = source.inter_files(self.benchmark_filename_list)
-        events = self._filter_by_counts(read_events(files, self.config))
+        events, texts = read_events(files, self.config)
+        events = self._filter_by_counts(events)
 
         for column, field in ("user", self.uid_field), ("item", self.iid_field):
-            events[column], ids = index_ids(events[column])
+            events[column], ids = index_ids(events[column].to_numpy(), texts.pop(column))
             tokens = ["[PAD]", *ids]
             self.field2id_token[field] = np.array(tokens, dtype=object)
             self.field2token_id[field] = {token: index for index, token in enumerate(tokens)}
             self.set_field_property(field, FeatureType.TOKEN, FeatureSource(f"{column}_id"), 1)
-        events["behavior"], self.behaviors = index_behaviors(events["behavior"], self.config)
+        events["behavior"], self.behaviors = index_behaviors(
+            events["behavior"].to_numpy(), texts["behavior"], self.config
+        )
         events = events[events["behavior"] != UNUSED]
+        pa.default_memory_pool().release_unused()  # Arrow would keep what the text took.
 
         shape, target = (self.user_num, self.item_num), len(self.behaviors) - 1
         self.rule = self.config["eval_args"]["split"] if len(files) == 1 else None
@@ -77,7 +82,7 @@ class BehaviorDataset(Dataset):
         while intervals:
             kept = np.ones(len(events), bool)
             for column, interval in intervals.items():
-                codes = events[column].cat.codes.to_numpy()
+                codes = events[column].to_numpy()
                 kept &= self._within_intervals(np.bincount(codes)[codes], interval)
             if not kept.any():
                 raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from recbole.config import Config
 
 from recbole_ext.data.atomic import read_columns
@@ -19,12 +20,11 @@ UNUSED = -1
 """The behavior index of an event whose behavior the settings leave out."""
 
 
-def read_events(files: list[Path], config: Config) -> pd.DataFrame:
-    """The rows of `files` in order, with the columns:
+def read_events(files: list[Path], config: Config) -> tuple[pd.DataFrame, dict[str, pa.Array]]:
+    """The rows of `files` in order, and the text that each code in them stands for.
 
-    - `user`, `item`, `behavior`: categories, as written. The one behavior may be `event`;
-    - `time`: float64, if the files have times;
-    - `part`: the number of the row's file.
+    `user`, `item` and `behavior` are codes. `time` is there if the files have times, and `part`
+    is the number of the row's file. Without a behavior column, every row is an `event`.
     """
     headers = [read_header(file, config["field_separator"], config["encoding"]) for file in files]
     timed = any(header.find(config["TIME_FIELD"]) for header in headers)
@@ -42,12 +42,22 @@ def read_events(files: list[Path], config: Config) -> pd.DataFrame:
         table = read_columns(header, columns.values(), ids, required=columns.values())
         table = table.rename_columns(list(columns))
         tables.append(table.append_column("part", pa.array(np.full(len(table), part, np.int8))))
-    events = pa.concat_tables(tables).to_pandas()
+    events, texts = _encode(pa.concat_tables(tables))
     if events.empty:
         raise InputError(f"{files[0]} has no rows.")
     if "behavior" not in events:
-        events["behavior"] = pd.Categorical.from_codes(np.zeros(len(events), np.int8), ["event"])
-    return events
+        events["behavior"], texts["behavior"] = np.int8(0), pa.array(["event"])
+    return events, texts
+
+
+def _encode(table: pa.Table) -> tuple[pd.DataFrame, dict[str, pa.Array]]:
+    columns, texts = {}, {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == pa.string():
+            encoded = column.dictionary_encode().combine_chunks()
+            column, texts[name] = encoded.indices, encoded.dictionary
+        columns[name] = np.array(column)
+    return pd.DataFrame(columns, copy=False), texts
 
 
 def _column(header: Header, name: str | None, key: str) -> str:
@@ -60,37 +70,38 @@ def _column(header: Header, name: str | None, key: str) -> str:
     return column
 
 
-def index_ids(ids: pd.Series) -> tuple[np.ndarray, list[str]]:
+def index_ids(codes: np.ndarray, texts: pa.Array) -> tuple[np.ndarray, list[str]]:
     """Each row's index, from 1, and the ids in index order.
 
     Ids are numbered in sorted order, so that an index depends neither on the order of the
     rows nor on which of them are held out.
     """
-    codes, names = ids.cat.codes.to_numpy(), ids.cat.categories
-    used = np.flatnonzero(np.bincount(codes, minlength=len(names)))
-    used = used[names[used].argsort()]
-    indices = np.zeros(len(names), np.int32)
+    used = np.flatnonzero(np.bincount(codes))
+    used = used[pc.sort_indices(texts.take(used))]
+    indices = np.zeros(len(texts), np.int32)
     indices[used] = np.arange(1, len(used) + 1)
-    return indices[codes], names[used].tolist()
+    return indices[codes], texts.take(used).to_pylist()
 
 
-def index_behaviors(cells: pd.Series, config: Config) -> tuple[np.ndarray, list[str]]:
+def index_behaviors(
+    codes: np.ndarray, texts: pa.Array, config: Config
+) -> tuple[np.ndarray, list[str]]:
     """Each row's behavior index, and the behaviors in funnel order with the target last."""
     aliases = {
         canonical(value): canonical(name)
         for name, values in (config["behavior_values"] or {}).items()
         for value in values
     }
-    names = [aliases.get(name, name) for name in map(canonical, cells.cat.categories)]
+    names = [aliases.get(name, name) for name in map(canonical, texts.to_pylist())]
     counts: Counter[str] = Counter()
-    for name, count in zip(names, cells.value_counts(sort=False), strict=True):
+    for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
         counts[name] += count
 
     behaviors = _choose_behaviors(counts, config["behaviors"], config["target_behavior"])
     if left_out := {name: count for name, count in counts.items() if name not in behaviors}:
         getLogger().warning("Not in `behaviors`, so left out: %s.", listing(Counter(left_out)))
     indices = np.array([behaviors.index(n) if n in behaviors else UNUSED for n in names], np.int8)
-    return indices[cells.cat.codes.to_numpy()], behaviors
+    return indices[codes], behaviors
 
 
 def _choose_behaviors(

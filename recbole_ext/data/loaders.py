@@ -66,7 +66,8 @@ class TargetLoader(FullSortEvalDataLoader):
         self.bought = dataset.excluded(part)
         users = dataset.inter_feat[self.uid_field].numpy()
         self.users, first_rows = np.unique(users, return_index=True)
-        self._inputs = dataset.copy(dataset.inter_feat[first_rows])
+        columns = dataset.inter_feat.interaction.items()
+        self._inputs = dataset.copy(Interaction({name: c[first_rows] for name, c in columns}))
         self._inputs.inter_feat[self.iid_field].zero_()  # Some models want it; none may see it.
         self.sample_size = len(self.users)
 

@@ -142,10 +142,11 @@ def _cut_in_time(time: np.ndarray, is_purchase: np.ndarray, rule: Rule) -> np.nd
 def _leave_one_out(user: np.ndarray, is_purchase: np.ndarray) -> np.ndarray:
     """A user's last purchase is TEST and the one before it VALID, if they have three."""
     rows = np.flatnonzero(is_purchase)
-    buyers = user[rows]
-    from_end = pd.Series(buyers).groupby(buyers).cumcount(ascending=False).to_numpy()
-    has_three = np.bincount(buyers)[buyers] >= 3
+    rows = rows[np.bincount(user[rows])[user[rows]] >= 3]
     part = np.full(len(user), Part.TRAIN, np.int8)
-    part[rows[has_three & (from_end == 1)]] = Part.VALID
-    part[rows[has_three & (from_end == 0)]] = Part.TEST
+    for held_out in Part.TEST, Part.VALID:
+        last = np.full(user.max() + 1, -1)
+        np.maximum.at(last, user[rows], rows)
+        part[last[last >= 0]] = held_out
+        rows = rows[part[rows] == Part.TRAIN]
     return part
