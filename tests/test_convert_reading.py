@@ -28,6 +28,7 @@ SAME_AS_CLEAN = {
     "bom and crlf": ("\ufeff" + LOG.replace("\n", "\r\n"), {}),
     "mixed line ends": (LOG.replace("1\n", "1\r\n").replace("2\n", "2\r"), {}),
     "title": ("Shop export\nMade by the user team, on Monday\n\n" + LOG, {}),
+    "title with a column's name": ("Made by,user,admin,today\n" + LOG, {}),
     "title from a spreadsheet": ("Shop export,,,\n,,,\n" + LOG, NUMBERED),
     "empty rows": (LOG.replace("\n", "\n\n,,,\n  \n"), {}),
     "trailing separators": (HEADER + "\n" + BODY.replace("\n", ",\n"), {}),
@@ -61,6 +62,11 @@ def test_harmless_differences(content, options):
     report = convert(content, name="it's a [log].csv", **options)
     assert rows() == EVENTS
     assert (report.rows_read, report.events, report.dropped) == (5, 5, {})
+
+
+def test_what_was_skipped_is_quoted():
+    report = convert(f"Export\n\nwho,what,how,at\n{BODY}", **NUMBERED)
+    assert "a title or a header: 'Export', 'who,what,how,at'" in str(report)
 
 
 def test_several_files_may_differ_in_form():

@@ -150,6 +150,15 @@ def test_unusable_settings_are_refused(shop, model, settings, message):
         load(model, **settings)
 
 
+def test_times_under_another_name_are_not_overlooked(shop):
+    expected = load(**SHOP).dataset.checksum()
+    write_events("shop", shop.rename(columns={"timestamp": "event_time"}))
+    with pytest.raises(InputError, match="TIME_FIELD=event_time"):
+        load(**SHOP)
+    assert load(**SHOP, TIME_FIELD="event_time").dataset.checksum() == expected
+    assert load(**SHOP, TIME_FIELD=None).dataset.checksum() != expected
+
+
 def test_empty_behaviors_and_parts():
     purchases = [("a", item, "buy", time) for time, item in enumerate("xyz")]
     write_events("late", [*purchases, ("a", "z", "view", 1)])

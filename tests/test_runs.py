@@ -181,6 +181,10 @@ def test_a_refused_run_leaves_no_folder(shop):
     with pytest.raises(InputError):
         run(behaviors="view,purchase", output_dir="out")
     assert not Path("out").exists()
+    Path("mine").mkdir()
+    with pytest.raises(InputError):
+        run(behaviors="view,purchase", output_dir="mine")
+    assert os.listdir("mine") == []
 
 
 def test_resuming_refuses_other_settings_and_other_data(shop, monkeypatch):

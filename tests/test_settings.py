@@ -54,6 +54,7 @@ def test_nothing_is_evaluated(model, monkeypatch):
         ("--model=lightgcn", "Did you mean 'LightGCN'?"),
         ("--dataset=toabao", "Did you mean 'taobao'?"),
         ("--dataset=shpo", "Did you mean 'shop'?"),
+        ("--dataset=dataset/shop", "--dataset=shop --data_path=dataset"),
         ("--dataset=ml-1m", "RecBole's authors offer it at https://"),
         ("--learnin_rate=0.1", "Did you mean 'learning_rate'?"),
         ("--model=BPR --embeding_size 8", "Did you mean 'embedding_size'?"),

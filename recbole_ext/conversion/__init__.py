@@ -1,6 +1,5 @@
 """From an event log, as a shop exports it, to a dataset that trains with no settings."""
 
-import codecs
 import glob
 import tempfile
 from pathlib import Path
@@ -42,12 +41,6 @@ def convert(log: Any, out: str | Path, *, preset: str | None = None, **options: 
     settings, folder = make_options(preset, options), Path(out).expanduser()
     if folder.name in ("", "..") or folder.is_file():
         raise InputError(f"--out can't be {folder}: it takes a folder, such as dataset/shop.")
-    try:
-        codecs.lookup(settings.encoding)
-    except LookupError:
-        raise InputError(
-            f"--encoding can't be {settings.encoding!r}: there is no such encoding."
-        ) from None
     sources = _expand(log)
     report = Report(folder)
     with locked(folder.resolve(), wait=False):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from recbole_ext.conversion.options import Column, Options, flag
@@ -14,6 +15,8 @@ _SEPARATORS = "\t", ",", ";", "|"
 _USUAL_NAME = re.compile(
     r"(user|item|product|customer|visitor|session)(id)?|[uis]?id|time(stamp)?|date"
 )
+
+Rows = dict[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -27,31 +30,19 @@ class Layout:
 
 def find_layout(lines: list[str], wanted: Sequence[Column], options: Options) -> Layout:
     """Read the first lines of a text file. `wanted` are columns that it should have."""
-    given = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
-    splits = {
-        separator: _split(lines, separator, options.quotes)
-        for separator in ([given] if given else _SEPARATORS)
-    }
-    separator = max(splits, key=lambda candidate: _usual_width(splits[candidate])[::-1])
-    if not given and not _usual_width(splits[separator])[1]:
-        separator, splits[" "] = " ", _split(lines, " ", options.quotes)
-    rows = splits[separator]
+    separator, rows = _find_separator(lines, options)
     width = _usual_width(rows)[0]
-
     names = {_key(column) for column in wanted if not _is_number(column)}
-    named = (n for n, row in rows.items() if names & set(map(_key, row)) and _filled(row) > 1)
+    named = (n for n, row in rows.items() if names and names <= set(map(_key, row)))
     full = (n for n, row in rows.items() if len(row) >= width - 1 and _filled(row) >= min(width, 2))
-    first = next(named, None)
-    if first is None:
-        first = next(full, min(rows))
-    below = [row for n, row in rows.items() if n > first and len(row) >= len(rows[first])]
+    first = next(chain(named, full, rows))
+
     has_header = options.header
     if has_header is None:
-        has_header = bool(names & set(map(_key, rows[first]))) or _looks_like_header(
-            rows[first], below
-        )
-
-    if separator != " " and all(cell.startswith(" ") for cell in rows[first][1:]) and width > 1:
+        below = [row for n, row in rows.items() if n > first and len(row) >= len(rows[first])]
+        is_named = not names.isdisjoint(map(_key, rows[first]))
+        has_header = is_named or _looks_like_header(rows[first], below)
+    if separator != " " and width > 1 and all(cell.startswith(" ") for cell in rows[first][1:]):
         separator += " "  # As typed by hand: "user, item".
     if not has_header:
         return Layout(separator, first, None, width)
@@ -59,6 +50,21 @@ def find_layout(lines: list[str], wanted: Sequence[Column], options: Options) ->
     if len(header) > width and not header[-1]:
         header.pop()
     return Layout(separator, first + 1, header, len(header))
+
+
+def _find_separator(lines: list[str], options: Options) -> tuple[str, Rows]:
+    """The one that gives the most lines the same number of cells. A space is the last resort."""
+    if options.separator:
+        given = "\t" if options.separator in ("tab", "\\t") else options.separator
+        return given, _split(lines, given, options.quotes)
+    splits = {separator: _split(lines, separator, options.quotes) for separator in _SEPARATORS}
+
+    def merit(separator: str) -> tuple[int, bool, int]:
+        width, count = _usual_width(splits[separator])
+        return count, separator == "\t", width
+
+    best = max(splits, key=merit)
+    return (best, splits[best]) if merit(best)[0] else (" ", _split(lines, " ", options.quotes))
 
 
 def find_column(column: Column, names: list[str] | None, width: int) -> int | None:
@@ -91,13 +97,13 @@ def split_lines(lines: Iterable[str], separator: str, quotes: bool) -> Any:
     )
 
 
-def _split(lines: list[str], separator: str, quotes: bool) -> dict[int, list[str]]:
+def _split(lines: list[str], separator: str, quotes: bool) -> Rows:
     """The cells of each line that is not empty, by its number from 0."""
     rows = (next(split_lines([line[:100_000]], separator, quotes)) for line in lines)
     return {number: row for number, row in enumerate(rows) if _filled(row)}
 
 
-def _usual_width(rows: dict[int, list[str]]) -> tuple[int, int]:
+def _usual_width(rows: Rows) -> tuple[int, int]:
     """The commonest number of cells, and how many rows have it if it is more than one."""
     width, count = max(
         Counter(map(len, rows.values())).items(), key=lambda pair: pair[::-1], default=(1, 0)

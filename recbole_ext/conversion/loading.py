@@ -25,6 +25,8 @@ def load_events(
     `time` is in Unix seconds and `label` is 0 or 1. The other columns are text.
     """
     origins = _read(database, sources, columns, options)
+    if above := dict.fromkeys(line[:80] for origin in origins for line in origin.table.above):
+        report.notes.append(f"Taken for a title or a header: {', '.join(map(repr, above))}")
     parsed = {}
     if "time" in columns:
         parsed["time"] = "DOUBLE", seconds_sql(database, options.time_format)

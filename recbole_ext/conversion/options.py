@@ -1,5 +1,6 @@
 """What a conversion can be told. The command line's options and help are made from this."""
 
+import codecs
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -103,6 +104,10 @@ def make_options(preset: str | None, given: dict[str, Any]) -> Options:
         raise InputError(
             f"{flag(str(first['loc'][0]))} can't be {first['input']!r}: {first['msg']}."
         ) from None
+    try:
+        codecs.lookup(options.encoding)
+    except LookupError:
+        raise InputError(f"There is no such encoding as {options.encoding!r}.") from None
     _check_needs(options)
     return options
 

@@ -1,6 +1,7 @@
 """A text file, a Parquet file or a data frame, as rows of text in DuckDB."""
 
 import csv
+import glob
 import gzip
 import uuid
 import zlib
@@ -19,6 +20,7 @@ LIST_SEPARATOR = "|"
 """Joins the values of a list column."""
 
 _LINES_SAMPLED = 200
+_BLANK = " \t,;|"
 
 
 class Table:
@@ -28,6 +30,8 @@ class Table:
     names: list[str] | None
     width: int
     relation: str
+    above: Sequence[str] = ()
+    """The lines of text that were taken for a title or a header."""
 
     def find(self, column: Column) -> int | None:
         return find_column(column, self.names, self.width)
@@ -63,10 +67,7 @@ def open_table(
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     if magic == b"PAR1":
-        pattern = "".join(
-            f"[{c}]" if c in "*?[" else c for c in str(path.resolve())
-        )  # DuckDB globs.
-        return _TypedTable(database, str(path), f"read_parquet({literal(pattern)})")
+        return _TypedTable(database, str(path), f"read_parquet({_path_literal(path)})")
     if magic == b"PK\x03\x04":
         raise InputError(f"{path} is a zip archive or a workbook. Unpack it, or save it as CSV.")
     return _TextTable(database, path, magic.startswith(b"\x1f\x8b"), wanted, options)
@@ -111,7 +112,7 @@ class _TextTable(Table):
                 head = [
                     line.lstrip("\ufeff").rstrip("\r\n") for line in islice(text, _LINES_SAMPLED)
                 ]
-                if not any(line.strip(" \t,;|") for line in head):
+                if not any(line.strip(_BLANK) for line in head):
                     raise InputError(f"{path} is empty.")
                 if "\0" in head[0]:
                     raise UnicodeError
@@ -133,10 +134,11 @@ class _TextTable(Table):
             raise InputError(f"{path} is a damaged gzip file: {error}") from None
 
         self.names, self.width = self._layout.names, self._layout.width
+        self.above = [line for line in head[: self._layout.skipped] if line.strip(_BLANK)]
         quote = literal('"' if options.quotes else "")
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(self.width))
         self.relation = (
-            f"read_csv({literal(str(self._copy))}, auto_detect = false, header = false, "
+            f"read_csv({_path_literal(self._copy)}, auto_detect = false, header = false, "
             f"delim = {literal(self._layout.separator)}, quote = {quote}, escape = {quote}, "
             f"columns = {{{columns}}}, hive_partitioning = false, "
             f"rejects_table = 'rejects_{self._id}', rejects_scan = 'scans_{self._id}')"
@@ -181,6 +183,11 @@ class _TextTable(Table):
 
     def _at(self, line: int) -> str:
         return f"{self.name}, line {line + self._layout.skipped}"
+
+
+def _path_literal(path: Path) -> str:
+    """DuckDB takes every path that it reads for a glob."""
+    return literal(glob.escape(str(path.resolve())))
 
 
 def unclosed_quote(place: str) -> InputError:

@@ -1,7 +1,9 @@
 """Reads the rows of an atomic file. One line is always one row, so errors can name it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -43,6 +45,8 @@ def read_columns(
                     raise _fault(header, numbers, missing, f"{column} has no value.")
                 cells = pc.if_else(missing, None, cells)
             block[column] = _to_floats(cells, header, numbers, column) if is_float else cells
+            if is_float and column in required and not np.isfinite(block[column]).all():
+                raise _fault(header, numbers, ~np.isfinite(block[column]), f"{column} is not finite.")
         blocks.append(pa.table(block))
     return pa.concat_tables(blocks)
 
@@ -51,11 +55,9 @@ def _split_blocks(header: Header) -> Iterator[tuple[np.ndarray, pa.ListArray, bo
     """Blocks of line numbers, those lines' cells, and whether a quote is among them."""
     separator, width = header.separator, len(header.types)
     with open_text(header.path, header.encoding) as file:
-        header_text = (
-            [file.readline() for _ in range(header.line)][-1].lstrip("\ufeff").rstrip("\n")
-        )
+        *_, header_text = (line.lstrip("\ufeff").rstrip("\n") for line in islice(file, header.line))
         first = header.line + 1
-        for text in _blocks(iter(lambda: file.read(_BLOCK_CHARACTERS) + file.readline(), "")):
+        for text in _blocks(file):
             lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
             numbers = np.arange(first, first + len(lines))
             first += len(lines)
@@ -73,9 +75,10 @@ def _split_blocks(header: Header) -> Iterator[tuple[np.ndarray, pa.ListArray, bo
             yield numbers, rows, has_quotes
 
 
-def _blocks(texts: Iterable[str]) -> Iterator[str]:
-    """`texts`, and an empty one, so that a file without rows still gives typed columns."""
-    yield from texts
+def _blocks(file: TextIO) -> Iterator[str]:
+    """Whole lines, and at last an empty block, so that a file without rows still gives columns."""
+    while block := file.read(_BLOCK_CHARACTERS) + file.readline():
+        yield block
     yield ""
 
 

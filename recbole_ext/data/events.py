@@ -1,5 +1,6 @@
 """Reads a dataset's `.inter` files as one table of events, and names their behaviors."""
 
+import re
 from collections import Counter
 from logging import getLogger
 from pathlib import Path
@@ -19,6 +20,8 @@ from recbole_ext.settings.schema import MAX_BEHAVIORS
 UNUSED = -1
 """The behavior index of an event whose behavior the settings leave out."""
 
+_TIME_NAME = re.compile(r"time|date|^(ts|day|when)$|_at$", re.IGNORECASE)
+
 
 def read_events(files: list[Path], config: Config) -> tuple[pd.DataFrame, dict[str, pa.Array]]:
     """The rows of `files` in order, and the text that each code in them stands for.
@@ -27,10 +30,9 @@ def read_events(files: list[Path], config: Config) -> tuple[pd.DataFrame, dict[s
     is the number of the row's file. Without a behavior column, every row is an `event`.
     """
     headers = [read_header(file, config["field_separator"], config["encoding"]) for file in files]
-    timed = any(header.find(config["TIME_FIELD"]) for header in headers)
     keys = {"user": "USER_ID_FIELD", "item": "ITEM_ID_FIELD"}
     keys |= {"behavior": "BEHAVIOR_FIELD"} if config["BEHAVIOR_FIELD"] else {}
-    keys |= {"time": "TIME_FIELD"} if timed else {}
+    keys |= {"time": "TIME_FIELD"} if _has_times(headers, config["TIME_FIELD"]) else {}
     tables = []
     for part, header in enumerate(headers):
         columns = {name: _column(header, config[key], key) for name, key in keys.items()}
@@ -48,6 +50,18 @@ def read_events(files: list[Path], config: Config) -> tuple[pd.DataFrame, dict[s
     if "behavior" not in events:
         events["behavior"], texts["behavior"] = np.int8(0), pa.array(["event"])
     return events, texts
+
+
+def _has_times(headers: list[Header], field: str | None) -> bool:
+    """Times that went unnoticed would let later events into training, so a doubt is an error."""
+    if field is None or any(header.find(field) for header in headers):
+        return field is not None
+    for column in filter(_TIME_NAME.search, headers[0].types):
+        raise InputError(
+            f"{headers[0].path} has no column {field!r}, but has {column!r}. If that is the time of "
+            f"each event, set TIME_FIELD={column}. If not, set TIME_FIELD=None."
+        )
+    return False
 
 
 def _encode(table: pa.Table) -> tuple[pd.DataFrame, dict[str, pa.Array]]:

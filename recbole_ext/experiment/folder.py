@@ -1,8 +1,7 @@
 """The folder that a run writes. docs/runs.md describes its files."""
 
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from logging import getLogger
 from pathlib import Path
@@ -24,6 +23,7 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
+        self._log = self.path / "log.txt"
         self._record = self.path / "run.json"
         self._settings = self.path / "settings.yaml"
         self._result = self.path / "result.json"
@@ -31,23 +31,30 @@ class RunFolder:
     @contextmanager
     def created(self) -> Iterator["RunFolder"]:
         """Claim a new or empty folder. A run that is refused before it trains leaves none."""
-        with locked(self.path.resolve(), wait=False):
-            self._check_empty()
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                with self._logged():
+        self._check_empty()
+        is_new = not self.path.exists()
+        try:
+            with self._held():
+                self._check_empty()  # A rival may have come and gone since.
+                try:
                     yield self
-            except InputError:
-                if not any(self.path.glob("*.pth")):
-                    shutil.rmtree(self.path, ignore_errors=True)
-                raise
+                except InputError:
+                    if not any(self.path.glob("*.pth")):
+                        for file in self._log, self._settings, self._record:
+                            with suppress(OSError):
+                                file.unlink()
+                    raise
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()
 
     @contextmanager
     def reopened(self) -> Iterator["RunFolder"]:
         if not self._record.is_file():
             raise InputError(f"{self.path} is not a run that can be resumed: it has no run.json.")
         read_versioned_json(self._record, FORMAT)
-        with locked(self.path.resolve(), wait=False), self._logged():
+        with self._held():
             yield self
 
     def begin(self, settings: Settings) -> None:
@@ -81,15 +88,15 @@ class RunFolder:
         return read_versioned_json(self._result, FORMAT)
 
     def _check_empty(self) -> None:
-        if self.path.is_file() or any(self.path.glob("*")):
+        if self.path.is_file() or any(self.path.glob("[!.]*")):
             raise InputError(
                 f"{self.path} is not an empty folder. Choose another output_dir, "
                 f"or finish a run that is there with --resume={self.path}"
             )
 
     @contextmanager
-    def _logged(self) -> Iterator[None]:
-        with logging_to(self.path / "log.txt"):
+    def _held(self) -> Iterator[None]:
+        with locked(self.path / "run", wait=False), logging_to(self._log):
             try:
                 yield
             except (KeyboardInterrupt, OSError):

@@ -20,7 +20,7 @@ class _LogFile(logging.FileHandler):
 @contextmanager
 def logging_to(path: Path) -> Iterator[None]:
     """RecBole logs to the root logger. Send all of that to `path`, and warnings to the screen."""
-    file, screen = _LogFile(path, encoding="utf-8"), logging.StreamHandler()
+    file, screen = _LogFile(path, encoding="utf-8", delay=True), logging.StreamHandler()
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     screen.setLevel(logging.WARNING)
     root = logging.getLogger()

@@ -78,9 +78,8 @@ def _new_dataset(kind: type, config: Config | None = None, *_args: Any, **_optio
         from recbole_ext.data.dataset import BehaviorDataset
         from recbole_ext.data.sequences import BehaviorSequenceDataset
 
-        kind = {Dataset: BehaviorDataset, SequentialDataset: BehaviorSequenceDataset}.get(
-            kind, kind
-        )
+        ours = {Dataset: BehaviorDataset, SequentialDataset: BehaviorSequenceDataset}
+        kind = ours.get(kind, kind)
         if not issubclass(kind, BehaviorDataset):
             raise InputError(
                 f"{config['model']} needs a {kind.__name__}, which can't follow our protocol. "

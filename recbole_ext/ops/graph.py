@@ -15,7 +15,7 @@ class Graphs(nn.Module):
 
     Nodes are numbered users first, then items. Row n·K + k of a result is node n in graph k, so
     one product serves all the graphs, and threads share a dense graph's work with a sparse one's.
-    Memory is 16 bytes an edge, and the graphs may have 2^30 edges between them.
+    Memory is 16 bytes an edge.
 
     The products are `embedding_bag`, which is a CSR product, vectorized and threaded.
     """
