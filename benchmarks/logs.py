@@ -22,10 +22,10 @@ COLUMNS = {"user": "user_id", "session": "session_id", "item": "item_id", "time"
 Work = Callable[[], object]
 
 
-def read_csv(log: Path) -> Work:
+def read_csv(log: Path, dtype: type | None) -> Work:
     import pandas as pd
 
-    return lambda: pd.read_csv(log, sep="\t")
+    return lambda: pd.read_csv(log, sep="\t", dtype=dtype)
 
 
 def convert(log: Path, out: Path) -> Work:
@@ -82,7 +82,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "clicks")
         rows = {
-            "pandas.read_csv": in_new_process(read_csv, log, rounds=5),
+            "pandas.read_csv": in_new_process(read_csv, log, None, rounds=5),
+            "pandas.read_csv, as text": in_new_process(read_csv, log, str, rounds=5),
             "convert": in_new_process(convert, log, out, rounds=5),
             "convert, 10× the rows": in_new_process(
                 convert, tenfold(log, Path(folder, "large.tsv")), Path(folder, "large")

@@ -26,7 +26,7 @@ _ROLES = "user", "item", "behavior", "time", "time_offset", "session", "label"
 def convert(log: Any, out: str | Path, *, preset: str | None = None, **options: Any) -> Report:
     """Convert an event log into the dataset folder `out`, whole or not at all.
 
-    Memory stays within about 4 GB, and the rest spills to a scratch folder inside `out`'s parent.
+    Memory stays within about 4 GB, and the rest spills to a scratch folder beside `out`.
 
     Args:
         log: a path, a glob, a data frame, or a list of them, oldest first.

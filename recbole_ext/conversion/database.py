@@ -11,7 +11,7 @@ from recbole_ext.errors import InputError
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "2GB",  # Past this, it spills to the scratch folder.
+    "memory_limit": "3GB",  # Past this, it spills to the scratch folder.
 }
 
 
@@ -38,6 +38,10 @@ class Database:
     def rows(self, query: str, **parameters: Any) -> list[tuple[Any, ...]]:
         try:
             return self.connection.execute(query, parameters).fetchall()
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.IOException as error:
             raise OSError(str(error)) from error
         except (duckdb.InvalidInputException, duckdb.NotImplementedException) as error:

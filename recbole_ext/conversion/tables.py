@@ -31,7 +31,7 @@ class Table:
     width: int
     relation: str
     above: Sequence[str] = ()
-    """The lines of text that were taken for a title or a header."""
+    """The lines of text that were guessed to be a title or a header."""
 
     def find(self, column: Column) -> int | None:
         return find_column(column, self.names, self.width)
@@ -135,6 +135,8 @@ class _TextTable(Table):
 
         self.names, self.width = self._layout.names, self._layout.width
         self.above = [line for line in head[: self._layout.skipped] if line.strip(_BLANK)]
+        if self.names and not all(str(column).isdecimal() for column in wanted):
+            del self.above[-1]  # A header that was asked for by name is no guess.
         quote = literal('"' if options.quotes else "")
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(self.width))
         self.relation = (

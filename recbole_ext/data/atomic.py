@@ -46,7 +46,9 @@ def read_columns(
                 cells = pc.if_else(missing, None, cells)
             block[column] = _to_floats(cells, header, numbers, column) if is_float else cells
             if is_float and column in required and not np.isfinite(block[column]).all():
-                raise _fault(header, numbers, ~np.isfinite(block[column]), f"{column} is not finite.")
+                raise _fault(
+                    header, numbers, ~np.isfinite(block[column]), f"{column} is not finite."
+                )
         blocks.append(pa.table(block))
     return pa.concat_tables(blocks)
 

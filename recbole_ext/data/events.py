@@ -58,8 +58,8 @@ def _has_times(headers: list[Header], field: str | None) -> bool:
         return field is not None
     for column in filter(_TIME_NAME.search, headers[0].types):
         raise InputError(
-            f"{headers[0].path} has no column {field!r}, but has {column!r}. If that is the time of "
-            f"each event, set TIME_FIELD={column}. If not, set TIME_FIELD=None."
+            f"{headers[0].path} has no column {field!r}, but has {column!r}. If that is the "
+            f"events' time, set TIME_FIELD={column}. If not, set TIME_FIELD=None."
         )
     return False
 
