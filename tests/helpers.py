@@ -18,7 +18,7 @@ import recbole_ext
 
 ROOT = Path(__file__).parents[1]
 TYPES = {"user_id": "token", "item_id": "token", "behavior": "token", "timestamp": "float"}
-SHOP = {"behaviors": ["view", "cart", "buy"], "show_progress": False}
+SHOP = {"behaviors": ["view", "cart", "buy"], "show_progress": False, "use_gpu": False}
 QUICK = SHOP | {"epochs": 3, "eval_step": 1, "embedding_size": 8, "train_batch_size": 16}
 
 
@@ -49,7 +49,7 @@ def write_events(name, events, part=None):
 
 
 def load(model="TSL_MBR", dataset="shop", **settings):
-    config = Config(model, dataset, config_dict=settings)
+    config = Config(model, dataset, config_dict={"use_gpu": False} | settings)
     init_seed(config["seed"], True)
     whole = create_dataset(config)
     train, valid, test = data_preparation(config, whole)

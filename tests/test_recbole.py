@@ -20,7 +20,7 @@ import recbole_ext
 from tests.helpers import QUICK, SHOP, assert_same_weights, build, load, python, run, write_events
 
 FIVE = ["BPR", "LightGCN", "SASRec", "DIN", "DeepFM"]
-TINY = {"epochs": 2, "show_progress": False, "MAX_ITEM_LIST_LENGTH": 5}
+TINY = {"epochs": 2, "show_progress": False, "use_gpu": False, "MAX_ITEM_LIST_LENGTH": 5}
 
 
 @pytest.fixture

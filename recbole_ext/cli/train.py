@@ -15,7 +15,7 @@ usage: recbole-ext train --model=NAME [--dataset=NAME] [--KEY=VALUE ...]
 
 Trains and tests a model, and keeps the run in a new folder. `python run.py` is the same.
 
-  --model NAME          TSL_MBR, or one of RecBole's
+  --model NAME          one of ours, such as TSL_MBR, or one of RecBole's
   --dataset NAME        a folder under data_path, or a name in the catalogue (default: ml-100k)
   --config_files FILES  YAML files of settings, separated by spaces or commas
   --behaviors A,B,C     your data's behaviors in funnel order, the target last
@@ -45,9 +45,9 @@ def summary(result: Result) -> str:
             rows[f"- {name} ({scores['count'] if scores else 0:,})"] = scores
     metrics = list(result["test"] or result["valid"] or ())
     cells = [[name, *(scores and scores[m] for m in metrics)] for name, scores in rows.items()]
-    how = "refitted for" if result["refit"] else "trained for"
+    how = f"epochs: {result['epochs']}" + (", refitted" if result["refit"] else "")
     return (
-        f"\n{result['model']} on {result['dataset']}, {how} {result['epochs']} epochs\n\n"
+        f"\n{result['model']} on {result['dataset']} ({how})\n\n"
         f"{tabulate(cells, ['', *metrics], floatfmt='.4f', missingval='-')}\n\n"
         f"{result['timing']['total']:.0f} s, {result['peak_rss_mb']:,} MB. "
         f"The run is in {result['run_folder']}"

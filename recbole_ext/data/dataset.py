@@ -67,6 +67,7 @@ class BehaviorDataset(Dataset):
         pa.default_memory_pool().release_unused()  # Arrow would keep what the text took.
 
         shape, target = (self.user_num, self.item_num), len(self.behaviors) - 1
+        self.has_times = "time" in events
         self.rule = self.config["eval_args"]["split"] if len(files) == 1 else None
         self.split = split_events(events, shape, target, self.rule, self.keeps_repeats)
         if repeats := len(events) - len(self.split.user):
@@ -154,10 +155,14 @@ class BehaviorDataset(Dataset):
         dataset.part = part
         return dataset
 
-    def training_matrices(self) -> list[sp.csr_array]:
+    def training_matrices(self, values: np.ndarray | None = None) -> list[sp.csr_array]:
         """Each behavior's training events as users × items, in the order of `behaviors`."""
-        through = trained_through(self.config)
-        return [self.split.matrix(self.split.known(through, k)) for k in range(len(self.behaviors))]
+        through, behaviors = trained_through(self.config), range(len(self.behaviors))
+        return [self.split.matrix(self.split.known(through, k), values) for k in behaviors]
+
+    def training_order(self) -> list[sp.csr_array]:
+        """`training_matrices` in which a later event has a larger entry."""
+        return self.training_matrices(np.arange(1, len(self.split.user) + 1))
 
     def excluded(self, part: Part) -> sp.csr_array:
         """The items that a ranking for `part` leaves out, as users × items."""

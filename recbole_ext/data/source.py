@@ -44,7 +44,9 @@ class Source:
     def check(self) -> None:
         """Refuse a name that stands for nothing."""
         if (path := Path(self.name)).name != self.name:
-            raise InputError(f"A dataset is a name: --dataset={path.name} --data_path={path.parent}")
+            raise InputError(
+                f"A dataset is a name: --dataset={path.name} --data_path={path.parent}"
+            )
         if self.folder.is_dir() or self.needs_fetching:
             return
         problem = f"There is no dataset {self.name!r}: {self.folder} is not a folder."

@@ -53,10 +53,11 @@ class Split:
         """Which events of the other behaviors have happened by the end of `through`."""
         return (self.behavior != self.target) & (self.period <= through)
 
-    def matrix(self, chosen: np.ndarray) -> sp.csr_array:
-        """The `chosen` events as a boolean users × items matrix with sorted rows."""
+    def matrix(self, chosen: np.ndarray, values: np.ndarray | None = None) -> sp.csr_array:
+        """The `chosen` events as users × items with sorted rows: true, or else their `values`."""
         pairs = self.user[chosen], self.item[chosen]
-        return sp.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=self.shape)
+        entries = np.ones(len(pairs[0]), bool) if values is None else values[chosen]
+        return sp.csr_array((entries, pairs), shape=self.shape)
 
 
 def check_rule(rule: Any) -> None:

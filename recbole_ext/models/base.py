@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from recbole.config import Config
 from recbole.data.dataset import Dataset
@@ -79,3 +81,32 @@ class EmbeddingRecommender(Stepwise, GeneralRecommender):
 
 def _clear_cache(model: EmbeddingRecommender, _keys: Any) -> None:
     model.cache.clear()
+
+
+class HistoryRecommender(Stepwise, GeneralRecommender):
+    """A model with nothing to train, which scores from a user's rows of the training data."""
+
+    input_type = InputType.PAIRWISE
+
+    def __init__(self, config: Config, dataset: Dataset) -> None:
+        super().__init__(config, dataset)
+        self.nothing = nn.Parameter(torch.zeros(0))  # RecBole's trainer insists on an optimizer.
+
+    def scores(self, users: Tensor) -> Tensor:
+        """The score of every item, as [users, items]."""
+        raise NotImplementedError
+
+    def steps(self) -> list[Step]:
+        return []
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, places = interaction[self.USER_ID].unique(return_inverse=True)
+        return self.scores(users)[places, interaction[self.ITEM_ID]]
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self.scores(interaction[self.USER_ID]).reshape(-1)
+
+    @staticmethod
+    def dense_rows(matrix: sp.csr_array, users: Tensor) -> Tensor:
+        rows = matrix[users.cpu().numpy()].astype(np.float32).toarray()
+        return torch.from_numpy(rows).to(users.device)

@@ -87,8 +87,18 @@ class _UniformNegatives(TypedDict, total=False):
     candidate_num: Literal[0]
 
 
-class GraphModelSettings(TypedDict):
-    """What the plugin's multi-behavior graph models take."""
+class ModelSettings(TypedDict):
+    """What all of the plugin's models are held to."""
+
+    protocol: Literal[True] | None
+    repeatable: Literal[False]
+    enable_amp: Literal[False]
+    enable_scaler: Literal[False]
+    transform: None
+
+
+class GraphModelSettings(ModelSettings):
+    """What the multi-behavior graph networks take."""
 
     embedding_size: Annotated[int, Field(ge=1, le=4096)]
     n_layers: Annotated[int, Field(ge=1, le=4)]
@@ -96,14 +106,15 @@ class GraphModelSettings(TypedDict):
     train_neg_sample_args: _UniformNegatives
     negatives_avoid: Literal["behavior", "all"]
     learner: Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], AnyCase]
-    enable_amp: Literal[False]
-    enable_scaler: Literal[False]
-    repeatable: Literal[False]
-    protocol: Literal[True] | None
-    transform: None
 
 
 class TSLMBRSettings(GraphModelSettings):
     schedule: Literal["frozen", "unfrozen", "joint", "target_only"]
     local_input: Literal["global", "shared", "separate"]
     fusion: Literal["wide", "narrow", "target"]
+
+
+class CascadingRankSettings(ModelSettings):
+    alpha: Annotated[float, Field(ge=0, le=1)]
+    beta: Annotated[float, Field(ge=0, le=1)]
+    tolerance: Annotated[float, Field(ge=1e-9, le=0.1)]

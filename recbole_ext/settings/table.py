@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recbole_ext.settings.schema import TSLMBRSettings
+from recbole_ext.settings.schema import CascadingRankSettings, ModelSettings, TSLMBRSettings
 
 
 @dataclass(frozen=True)
@@ -16,5 +16,15 @@ class Entry:
 MODELS = {
     "TSL_MBR": Entry(
         "recbole_ext.models.tsl_mbr", TSLMBRSettings, "two-stage learning on behavior graphs"
+    ),
+    "CascadingRank": Entry(
+        "recbole_ext.models.cascading_rank",
+        CascadingRankSettings,
+        "personalized ranking along the funnel",
+    ),
+    "OwnHistory": Entry(
+        "recbole_ext.models.own_history",
+        ModelSettings,
+        "the user's own carts and views, then popular items",
     ),
 }

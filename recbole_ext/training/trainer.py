@@ -93,7 +93,7 @@ class Trainer(recbole.trainer.Trainer):
         self.model.train()
         steps = self.model.steps()
         totals = torch.zeros(len(steps), device=self.device)
-        for batch in transient_bar(train_data, "Training", show_progress):
+        for batch in transient_bar(train_data if steps else (), "Training", show_progress):
             batch = batch.to(self.device)
             totals += torch.stack([self.take_step(step, batch) for step in steps])
         self._check_nan(totals.sum())

@@ -1,0 +1,1 @@
+epochs: 1                   # There is nothing to train.

@@ -1,0 +1,3 @@
+# Chosen by validation NDCG@10, from the settings that docs/models/baselines.md lists.
+alpha: 0.3
+beta: 0.6
