@@ -80,8 +80,9 @@ class _TypedTable(Table):
         except (InputError, OSError) as error:
             raise InputError(f"Can't read {name}: {error}") from None
         self.name, self.names, self.width = name, [column[0] for column in columns], len(columns)
-        texts = (f"{_as_text(f'#{n + 1}', column[1])} AS c{n}" for n, column in enumerate(columns))
-        self.relation = f"(SELECT {', '.join(texts)} FROM {relation})"
+        cells = {f"c{place}": kind for place, (_, kind, *_) in enumerate(columns)}
+        texts = ", ".join(f"{_as_text(cell, kind)} AS {cell}" for cell, kind in cells.items())
+        self.relation = f"(SELECT {texts} FROM {relation} AS typed({', '.join(cells)}))"
 
 
 def _as_text(column: str, kind: str) -> str:

@@ -39,8 +39,10 @@ _CLOCKS = [
 ]
 
 _TEXT = "trim(time)"
-_ISO = f"""if(regexp_full_match({_TEXT}, '{_ISO_SHAPE}'),
-    epoch(TRY_CAST({_TEXT} AS TIMESTAMPTZ)), NULL)"""
+# Before version 2, DuckDB takes an offset only after seconds.
+_WITH_SECONDS = rf"regexp_replace({_TEXT}, '([T ]\d+:\d+)([-+Z ])', '\1:00\2')"
+_ISO = f"""if(regexp_full_match({_TEXT}, '{_ISO_SHAPE}'), epoch(coalesce(
+    TRY_CAST({_TEXT} AS TIMESTAMPTZ), TRY_CAST({_WITH_SECONDS} AS TIMESTAMPTZ))), NULL)"""
 _UNIX = "CASE {} END".format(  # A number's size tells its unit.
     " ".join(f"WHEN abs(number) < {1e11 * unit} THEN number / {unit}" for unit in _UNITS.values())
 )
