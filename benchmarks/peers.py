@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import LGConv
 
-from tests.plain_tsl_mbr import normalized_edges
+from tests.plain_graphs import normalized_edges
 
 Propagation = Callable[[Tensor], Tensor]
 

@@ -1,3 +1,4 @@
+import gc
 import logging
 import sys
 
@@ -9,6 +10,10 @@ from tests.helpers import shop_events, write_events
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each fit collects garbage, and would go through every imported object.
 
 
 @pytest.fixture(autouse=True)

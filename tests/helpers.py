@@ -9,12 +9,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.utils import get_model, get_trainer, init_seed
 
 import recbole_ext
+from recbole_ext.settings.table import MODELS
+from recbole_ext.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 TYPES = {"user_id": "token", "item_id": "token", "behavior": "token", "timestamp": "float"}
@@ -65,6 +68,17 @@ def build(model="TSL_MBR", dataset="shop", **settings):
     return parts
 
 
+def with_plain_twin(twin, **settings):
+    """What `build` gives for the model that `twin` derives from, and a `twin` with its weights."""
+    name = next(base.__name__ for base in twin.__mro__ if base.__name__ in MODELS)
+    data = build(name, **QUICK | {"reg_weight": 0.1} | settings)
+    for weight in data.model.parameters():  # Biases start at zero, which would hide them.
+        weight.data += 0.1 * torch.randn_like(weight)
+    plain = twin(data.config, data.train.dataset)
+    plain.load_state_dict(data.model.state_dict())
+    return data, plain
+
+
 def run(model="TSL_MBR", dataset="shop", **settings):
     return recbole_ext.run(model, dataset, **QUICK | settings)
 
@@ -81,6 +95,27 @@ def weights(path):
 
 def assert_same_weights(first, second):
     torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=0)
+
+
+def assert_same_run(first, second):
+    for key in first.keys() - {"timing", "peak_rss_mb", "run_folder"}:
+        assert first[key] == second[key], key
+    for path in Path(first["run_folder"]).glob("*.pth"):
+        assert_same_weights(weights(path), weights(Path(second["run_folder"], path.name)))
+
+
+def interrupt(monkeypatch, after_epochs, **settings):
+    """Start a run in ./broken, and press Ctrl-C once it has trained that many epochs in all."""
+    train_epoch, epochs = Trainer._train_epoch, iter(range(after_epochs))
+
+    def counted(*args, **options):
+        if next(epochs, None) is None:
+            raise KeyboardInterrupt
+        return train_epoch(*args, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "_train_epoch", counted)
+        run(output_dir="broken", **settings)
 
 
 def start_python(*arguments):

@@ -6,7 +6,7 @@ import torch
 
 from recbole_ext.errors import InputError
 from tests.helpers import SHOP, build, write_events
-from tests.plain_tsl_mbr import dense_propagation
+from tests.plain_graphs import dense_propagation
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0.9), (0.7, 0.2), (0.1, 0.1), (0.4, 0.6)])

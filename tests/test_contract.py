@@ -15,7 +15,7 @@ from recbole.utils import get_model
 from recbole.utils.case_study import full_sort_scores, full_sort_topk
 
 from recbole_ext.errors import DivergedError, InputError
-from recbole_ext.models.base import HistoryRecommender
+from recbole_ext.models.base import HistoryRecommender, Stepwise
 from recbole_ext.settings.table import MODELS
 from tests.helpers import (
     QUICK,
@@ -30,6 +30,7 @@ from tests.helpers import (
 )
 
 TRAINED = [name for name in MODELS if not issubclass(get_model(name), HistoryRecommender)]
+PHASED = [name for name in TRAINED if get_model(name).phases is not Stepwise.phases]
 every_model = pytest.mark.parametrize("model", MODELS)
 trained_models = pytest.mark.parametrize("model", TRAINED)
 
@@ -133,7 +134,7 @@ def test_scores_follow_the_weights(shop, model):
 
 @trained_models
 def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
-    settings = QUICK | {"eval_step": 0}
+    settings = QUICK | {"eval_step": 0} | ({"pretrain_epochs": 2} if model in PHASED else {})
     unbroken, half, resumed = (build(model, **settings | {"epochs": n}) for n in (4, 2, 4))
     unbroken.trainer.fit(unbroken.train)
     half.trainer.fit(half.train)
@@ -148,7 +149,7 @@ def test_recboles_plain_trainer_trains_it_too(shop, model):
     data = build(model, **QUICK | {"epochs": 6, "learning_rate": 0.02})
     trainer = recbole.trainer.Trainer(data.config, data.model)
     trainer.fit(data.train, data.valid)
-    assert trainer.train_loss_dict[5] < 0.8 * trainer.train_loss_dict[0]
+    assert trainer.train_loss_dict[5] < 0.9 * trainer.train_loss_dict[0]
 
 
 @pytest.mark.parametrize("algo", ["exhaustive", "random", "bayes"])

@@ -12,7 +12,7 @@ from recbole_ext.errors import DivergedError
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products
-from tests.plain_tsl_mbr import dense_propagation
+from tests.plain_graphs import dense_propagation
 
 seeds = st.integers(0, 2**31)
 

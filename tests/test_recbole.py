@@ -12,6 +12,7 @@ import torch
 from recbole.config import Config
 from recbole.data import create_dataset
 from recbole.data.dataset import Dataset
+from recbole.model.general_recommender import LightGCN
 from recbole.quick_start import load_data_and_model, run_recbole
 from recbole.trainer import HyperTuning
 from recbole.utils import FeatureSource
@@ -68,6 +69,19 @@ def test_our_trainer_trains_them_exactly_as_recboles_does(ratings, model):
         )
     assert outcomes[0][:2] == outcomes[1][:2]
     assert_same_weights(outcomes[0][2], outcomes[1][2])
+
+
+def test_lightgcn_learns_the_same_weights_without_torch_sparse(ratings, monkeypatch):
+    def trained():
+        data = build("LightGCN", "ratings", **ratings, n_layers=3)
+        data.trainer.fit(data.train, data.valid)
+        return data.model.state_dict()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.sparse, "mm", None)
+        ours = trained()
+    monkeypatch.setattr(LightGCN, "forward", LightGCN.forward.__wrapped__)
+    torch.testing.assert_close(ours, trained(), atol=1e-7, rtol=0)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -169,6 +183,7 @@ def test_an_unmodified_script_runs_with_the_plugin(shop):
     Path("scripts/beside.py").write_text("MODEL = 'TSL_MBR'")
     Path("scripts/script.py").write_text("""
 import json
+from recbole.model.general_recommender import LightGCN
 from recbole.quick_start import run_recbole
 from ray.tune.schedulers import ASHAScheduler
 from beside import MODEL

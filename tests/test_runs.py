@@ -14,39 +14,16 @@ from recbole.quick_start import load_data_and_model
 import recbole_ext
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.folder import RunFolder
-from recbole_ext.training.trainer import Trainer
 from tests.helpers import (
     QUICK,
     ROOT,
-    assert_same_weights,
+    assert_same_run,
     build,
+    interrupt,
     run,
     start_python,
-    weights,
     write_events,
 )
-
-REPEATABLE = "epochs", "valid", "test", "slices"
-
-
-def assert_same_run(first, second):
-    assert [first[key] for key in REPEATABLE] == [second[key] for key in REPEATABLE]
-    for path in Path(first["run_folder"]).glob("*.pth"):
-        assert_same_weights(weights(path), weights(Path(second["run_folder"], path.name)))
-
-
-def interrupt(monkeypatch, after_epochs, **settings):
-    """Start a run in ./broken, and press Ctrl-C once it has trained that many epochs in all."""
-    train_epoch, epochs = Trainer._train_epoch, iter(range(after_epochs))
-
-    def counted(*args, **options):
-        if next(epochs, None) is None:
-            raise KeyboardInterrupt
-        return train_epoch(*args, **options)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_train_epoch", counted)
-        run(output_dir="broken", **settings)
 
 
 def test_a_run_writes_one_folder(shop):

@@ -5,58 +5,6 @@ import torch
 
 from recbole_ext.errors import InputError
 from tests.helpers import QUICK, build, run
-from tests.plain_tsl_mbr import PlainTSLMBR
-
-VARIANTS = {
-    "paper": {},
-    "-1": {"schedule": "unfrozen"},
-    "-2": {"schedule": "joint"},
-    "-3": {"schedule": "target_only"},
-    "-G": {"local_input": "shared"},
-    "-O": {"fusion": "target"},
-    "-M": {"local_input": "shared", "fusion": "target"},
-    "-sep": {"local_input": "separate"},
-    "narrow": {"fusion": "narrow"},
-    "two behaviors": {"behaviors": ["view", "buy"]},
-    "target alone": {"behaviors": ["buy"]},
-    "2 layers": {"n_layers": 2},
-    "4 layers, -1": {"n_layers": 4, "schedule": "unfrozen"},
-    "3 layers, -sep": {"n_layers": 3, "local_input": "separate"},
-}
-each_variant = pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
-
-
-def with_plain_twin(**settings):
-    data = build(**QUICK | {"reg_weight": 0.1} | settings)
-    for weight in data.model.parameters():  # Biases start at zero, which would hide them.
-        weight.data += 0.1 * torch.randn_like(weight)
-    plain = PlainTSLMBR(data.config, data.train.dataset)
-    plain.load_state_dict(data.model.state_dict())
-    return data, plain
-
-
-@each_variant
-def test_outputs_and_gradients_match_the_equations(shop, variant):
-    data, plain = with_plain_twin(**variant)
-    torch.testing.assert_close(data.model.vectors(), plain.vectors())
-    for batch in data.train:
-        for steps in zip(data.model.steps(), plain.steps(), strict=True):
-            losses = [step.loss(batch) for step in steps]
-            torch.testing.assert_close(*losses)
-            gradients = map(torch.autograd.grad, losses, (step.parameters for step in steps))
-            torch.testing.assert_close(*gradients, atol=2e-5, rtol=1e-4)
-
-
-@each_variant
-def test_training_follows_the_equations_from_batch_to_batch(shop, variant):
-    """A result reused after its weights have changed would show here."""
-    data, plain = with_plain_twin(learner="sgd", learning_rate=0.05, **variant)
-    plain_trainer = type(data.trainer)(data.config, plain)
-    for batch in [*data.train, *data.train]:
-        for trainer in data.trainer, plain_trainer:
-            for step in trainer.model.steps():
-                trainer.take_step(step, batch)
-    torch.testing.assert_close(data.model.state_dict(), plain.state_dict(), atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

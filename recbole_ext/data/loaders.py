@@ -1,8 +1,6 @@
 """Batches under the protocol, for training and for full ranking."""
 
-import operator
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from torch import Tensor
 
 from recbole_ext.data.dataset import BehaviorDataset
 from recbole_ext.data.sampler import NegativeSampler, TripleSampler
+from recbole_ext.ops.graph import union
 
 CANDIDATES = "candidates"
 """The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
@@ -28,10 +27,10 @@ class TripleLoader(AbstractDataLoader):
         self, config: Config, dataset: BehaviorDataset, sampler: None, shuffle: bool = True
     ):
         matrices = dataset.training_matrices()
-        union = reduce(operator.add, matrices)
-        shared = NegativeSampler(union) if config["negatives_avoid"] == "all" else None
+        touched = union(matrices)
+        shared = NegativeSampler(touched) if config["negatives_avoid"] == "all" else None
         self._samplers = [TripleSampler(own, shared or NegativeSampler(own)) for own in matrices]
-        self._users = np.flatnonzero(np.diff(union.indptr))
+        self._users = np.flatnonzero(np.diff(touched.indptr))
         self.sample_size = len(self._users)
         super().__init__(config, dataset, sampler, shuffle)
 

@@ -22,6 +22,7 @@ from recbole_ext.experiment.folder import Result, RunFolder
 from recbole_ext.experiment.memory import peak_rss_mb
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.integration.seams import tidy_trainers
+from recbole_ext.models.base import Stepwise
 from recbole_ext.settings.parsing import Settings
 from recbole_ext.training import checkpoint
 from recbole_ext.training.trainer import Epoch, Trainer, extend
@@ -43,10 +44,11 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
         return folder.fit_once(name, partial(_fit, config, is_tested))
 
     first = tested = fit("best", Part.TRAIN, is_tested=not config["refit"])
+    chosen = {key: first[key] for key in first if key.endswith("epochs")}  # One for each phase.
     if config["refit"]:
-        tested = fit("refit", Part.VALID, is_tested=True, epochs=first["epochs"], eval_step=0)
+        tested = fit("refit", Part.VALID, is_tested=True, eval_step=0, **chosen)
     if config["refit"] == "all":
-        fit("all", Part.TEST, is_tested=False, epochs=first["epochs"], eval_step=0)
+        fit("all", Part.TEST, is_tested=False, eval_step=0, **chosen)
 
     seconds = [epoch["seconds"] for epoch in first["history"]]
     timing = {
@@ -57,8 +59,9 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     }
     return folder.finish(
         {key: config[key] for key in ("model", "dataset", "seed")}
-        | {"refit": config["refit"] or False, "epochs": first["epochs"], "valid": first["valid"]}
+        | {"refit": config["refit"] or False, **chosen, "valid": first["valid"]}
         | {key: tested[key] for key in ("test", "slices", "data_checksum")}
+        | tested.get("report", {})
         | {"timing": timing, "peak_rss_mb": peak_rss_mb()}
     )
 
@@ -79,8 +82,9 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
         trainer: Trainer = extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
         trainer.saved_model_file = str(path)
         if path.exists():
-            checkpoint.check_ids(checkpoint.load(path), train_data._dataset)
-            trainer.resume_checkpoint(path)
+            state = checkpoint.load(path)
+            checkpoint.check_ids(state, train_data._dataset)  # Other ids may mean other shapes.
+            trainer.resume_from(path, state)
         label = "Refitting" if config["trained_through"] else "Training"
         with tqdm(
             desc=label,
@@ -100,14 +104,14 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
             record["slices"] = (
                 trainer.ranking.slices() if trainer.ranking else dict.fromkeys(SLICES)
             )
+            record["report"] = model.report() if isinstance(model, Stepwise) else {}
 
-    saved = checkpoint.load(path)
-    epochs = saved["epoch"] + 1
+    valid = trainer.best_valid_result
     return record | {
-        "epochs": epochs,
-        "valid": trainer.history[epochs - 1].get("valid") if epochs else None,
+        **trainer.kept_epochs,
+        "valid": valid and {name: float(value) for name, value in valid.items()},
         "history": trainer.history,
-        "data_checksum": saved[checkpoint.EXTRAS]["checksum"],
+        "data_checksum": trainer.data["checksum"],
     }
 
 
@@ -123,6 +127,8 @@ def _refusals_as_input_errors() -> Iterator[None]:
 
 
 def _show(bar: tqdm, trainer: Trainer, epoch: Epoch) -> None:
+    if len(trainer.phases) > 1 and (epoch["epoch"] <= bar.n or not bar.n) and "valid" not in epoch:
+        bar.reset(trainer.epochs)
     if "valid" in epoch:
         bar.set_postfix_str(
             f"valid {trainer.valid_metric} {epoch['valid'][trainer.valid_metric]}", refresh=False

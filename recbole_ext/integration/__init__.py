@@ -9,5 +9,5 @@ from types import ModuleType
 
 
 def install(_recbole: ModuleType) -> None:
-    for name in "repairs", "config", "seams":  # In this order: the last imports need the repairs.
+    for name in "repairs", "config", "seams", "light_gcn":  # The later ones need the repairs.
         import_module(f"{__name__}.{name}").install()

@@ -28,6 +28,7 @@ def install() -> None:
     for name in MODELS:
         _register_model(name)
     recbole.trainer.__getattr__ = _find_trainer
+    recbole.trainer.Trainer.__new__ = staticmethod(_new_trainer)
     Dataset.__new__ = staticmethod(_new_dataset)
     wrap(Dataset, "_load_feat")(_load_features)
     wrap(Dataset, "build")(_build_for_refit)
@@ -70,6 +71,17 @@ def _find_trainer(name: str) -> type:
 
     special = {ModelType.KNOWLEDGE: "KGTrainer", ModelType.TRADITIONAL: "TraditionalTrainer"}
     return extend(getattr(recbole.trainer, special.get(get_model(model).type, "Trainer")))
+
+
+def _new_trainer(
+    kind: type, config: Any = None, model: Any = None, *_args: Any, **_options: Any
+) -> Any:
+    """RecBole's plain trainer would take a model's pre-training for all of its training."""
+    if kind is recbole.trainer.Trainer and type(model).__name__ in MODELS:
+        from recbole_ext.training.trainer import Trainer
+
+        kind = Trainer if len(model.phases()) > 1 else kind
+    return object.__new__(kind)
 
 
 def _new_dataset(kind: type, config: Config | None = None, *_args: Any, **_options: Any) -> Dataset:

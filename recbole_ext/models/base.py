@@ -23,8 +23,25 @@ class Step:
     parameters: list[nn.Parameter]
 
 
+@dataclass(frozen=True)
+class Phase:
+    """A whole training, with a fresh optimizer and an epoch of its own chosen on validation."""
+
+    epochs_key: str = "epochs"
+    """The setting that limits its epochs. Where that is unset, `epochs` does."""
+    prepare: Callable[[], None] = lambda: None
+    """Called before a later phase, when the model has the best weights of the one before."""
+
+
 class Stepwise:
-    """A model that learns from each batch by a sequence of steps."""
+    """A model that trains in phases, and learns from each batch by a sequence of steps."""
+
+    def phases(self) -> list[Phase]:
+        return [Phase()]
+
+    def report(self) -> dict[str, Any]:
+        """What a run's result should say about the trained model, besides its scores."""
+        return {}
 
     def steps(self) -> list[Step]:
         raise NotImplementedError

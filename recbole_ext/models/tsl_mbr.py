@@ -1,11 +1,8 @@
 """TSL-MBR: two-stage learning for multi-behavior recommendation.
 
-Equation numbers are the paper's, and docs/models/tsl_mbr.md states the equations. There are K
-behaviors, of which the last is the target, and N nodes. Nodes and rows are numbered as in `Graphs`.
+Equation numbers are the paper's, and docs/models/tsl_mbr.md states the equations.
 """
 
-import operator
-from functools import reduce
 from typing import Any
 
 import torch
@@ -16,12 +13,12 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.data.loaders import CANDIDATES
 from recbole_ext.errors import InputError
-from recbole_ext.models.base import EmbeddingRecommender, Step
-from recbole_ext.ops.graph import Graphs
-from recbole_ext.ops.losses import bpr, squared_norm
-from recbole_ext.ops.rows import add_normalized, distinct, inner_products
+from recbole_ext.models.base import Step
+from recbole_ext.models.graph_base import GraphRecommender
+from recbole_ext.ops.graph import Graphs, union
+from recbole_ext.ops.losses import bpr
+from recbole_ext.ops.rows import add_normalized, distinct, inner_products, triple_scores
 
 
 class Fusion(nn.Module):
@@ -47,32 +44,24 @@ class Fusion(nn.Module):
         return F.linear(local, *self.affine())
 
 
-class TSL_MBR(EmbeddingRecommender):
+class TSL_MBR(GraphRecommender):
     """Learns preferences on the behavior graphs, and then how behaviors lead to the target."""
 
     def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
-        super().__init__(config, dataset)
+        local_input, fusion = config["local_input"], config["fusion"]
+        # E (eq. 1): [N, d], or [N·K, d] with a table for each behavior.
+        n_tables = len(dataset.behaviors) if local_input == "separate" else 1
+        super().__init__(config, dataset, n_tables)
         self.n_layers: int = config["n_layers"]
-        self.reg_weight: float = config["reg_weight"]
         self.schedule: str = config["schedule"]
-        local_input, fusion, size = (
-            config["local_input"],
-            config["fusion"],
-            config["embedding_size"],
-        )
         if self.schedule == "target_only" and fusion == "target":
             raise InputError("schedule=target_only trains by stage 2, which fusion=target removes.")
 
         matrices = dataset.training_matrices()
-        self.n_behaviors = len(matrices)
         self.graphs = Graphs(matrices)
-        self.union = Graphs([reduce(operator.add, matrices)]) if local_input == "global" else None
+        self.union = Graphs([union(matrices)]) if local_input == "global" else None
 
-        # E (eq. 1): [N, d], or [N·K, d] with a table for each behavior.
-        n_tables = self.n_behaviors if local_input == "separate" else 1
-        sides = [torch.empty(count * n_tables, size) for count in (self.n_users, self.n_items)]
-        self.embedding = nn.Parameter(torch.cat([nn.init.xavier_uniform_(side) for side in sides]))
-
+        size = config["embedding_size"]
         width = size * self.n_behaviors if fusion == "wide" else size
         self.is_fused = fusion != "target"
         if self.is_fused:
@@ -92,11 +81,11 @@ class TSL_MBR(EmbeddingRecommender):
 
     def local_level(self, start: Tensor, nodes: Tensor | None = None) -> Tensor:
         """[H_1 ‖ … ‖ H_K] of all nodes or of the given ones, as [nodes, K·d]."""
-        rows = None if nodes is None else self._rows(nodes.view(-1, 1, 1)).flatten()
+        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
         return self.convolve(self.graphs, start, rows).view(-1, self.n_behaviors * start.shape[1])
 
     def vectors(self) -> tuple[Tensor, Tensor]:
-        users, items = self.local_level(self.global_level()).split([self.n_users, self.n_items])
+        users, items = self.sides(self.local_level(self.global_level()))
         if self.is_fused:
             return self.user_fusion(users), self.item_fusion(items)
         size = self.embedding.shape[1]
@@ -105,22 +94,19 @@ class TSL_MBR(EmbeddingRecommender):
     def preference_loss(self, batch: Interaction) -> Tensor:
         """L1 (eq. 10 and 11), on the batch's rows alone."""
         start = self.cache.pop("H") if "H" in self.cache else self.global_level()
-        nodes, present = self._triples(batch)
-        rows, places = distinct(self._rows(nodes).flatten(0, 1), self.graphs.n_rows)
-        local = self.convolve(self.graphs, start, rows)
-        scores = inner_products(local.index_select(0, places[:, 0]), local, places[:, 1:])
-
-        embedded = nodes if len(self.embedding) == self.graphs.n_nodes else self._rows(nodes)
-        penalty = squared_norm(self.embedding, embedded, present)
-        return bpr(scores.unflatten(0, present.shape), present) + self.reg_weight * penalty
+        nodes, present = self.triples(batch)
+        rows, places = distinct(self.rows(nodes).flatten(0, 1), self.graphs.n_rows)
+        scores = triple_scores(self.convolve(self.graphs, start, rows), places)
+        embedded = nodes if len(self.embedding) == self.n_nodes else self.rows(nodes)
+        return bpr(scores.unflatten(0, present.shape), present) + self.penalty(embedded, present)
 
     def fusion_loss(self, batch: Interaction) -> Tensor:
         """L2 (eq. 12), on the target's triples."""
         start = self.global_level()
         if self.schedule == "frozen":  # This step leaves E alone, so H also serves the next L1.
             self.cache["H"], start = start, start.detach()
-        nodes, present = (tensor[:, -1] for tensor in self._triples(batch))
-        nodes, places = distinct(nodes, self.graphs.n_nodes)
+        nodes, present = (tensor[:, -1] for tensor in self.triples(batch))
+        nodes, places = distinct(nodes, self.n_nodes)
         local = self.local_level(start, nodes)
 
         # O_u · (W x_i + b) = (Wᵀ O_u) · x_i + O_u · b, and BPR cancels the last term.
@@ -148,14 +134,3 @@ class TSL_MBR(EmbeddingRecommender):
 
     def _stage_2_weights(self) -> list[nn.Parameter]:
         return [*self.user_fusion.parameters(), *self.item_fusion.parameters()]
-
-    def _triples(self, batch: Interaction) -> tuple[Tensor, Tensor]:
-        """User, positive and negatives as [batch, K, 2 + negatives] nodes, and which are real."""
-        items = batch[CANDIDATES]
-        users = batch[self.USER_ID].view(-1, 1, 1).expand(-1, self.n_behaviors, 1)
-        return torch.cat([users, items + self.n_users], dim=2), items[..., 0] > 0
-
-    def _rows(self, nodes: Tensor) -> Tensor:
-        """The rows of [..., K or 1, m] nodes in each of the K graphs."""
-        graphs = torch.arange(self.n_behaviors, device=nodes.device)
-        return nodes * self.n_behaviors + graphs.unsqueeze(1)

@@ -1,6 +1,7 @@
 """The propagation operator that all graph models share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+Product = Callable[[Tensor], Tensor]
 
 
 class Graphs(nn.Module):
@@ -51,7 +54,7 @@ class Graphs(nn.Module):
         `x` is [N, d], or [N·K, d] to give each graph an input of its own.
         """
         if rows is None:
-            return _AllRows.apply(self.take(x), self)
+            return _Symmetric.apply(self.take(x), self._all_rows)
         if not x.is_cpu:  # On a GPU, the whole product is cheaper than a trip to the host.
             return self(x).index_select(0, rows)
         part = self._matrix[rows.numpy()]
@@ -66,6 +69,29 @@ class Graphs(nn.Module):
         if rows is not None:
             return x.index_select(0, rows // copies)
         return x if copies == 1 else x.repeat_interleave(copies, dim=0)
+
+    def _all_rows(self, x: Tensor) -> Tensor:
+        # Scaling the nodes twice is a fifth quicker than weighting every edge.
+        scaled, result = x * self.scale, torch.empty_like(x)
+        # Threads get equal numbers of rows, and an item's row may be far longer than a user's.
+        for rows, edges in self.sides:
+            offsets = self.offsets[rows] - edges.start
+            sums = F.embedding_bag(self.neighbours[edges], scaled, offsets, mode="sum")
+            torch.mul(sums, self.scale[rows], out=result[rows])
+        return result
+
+
+def symmetric_product(matrix: Tensor) -> Product:
+    """`torch.sparse.mm` for a symmetric COO `matrix` on the CPU."""
+    matrix = matrix.coalesce()
+    rows, columns = matrix.indices().int().numpy()
+    stored = sp.csr_array((matrix.values().numpy(), (rows, columns)), shape=matrix.shape)
+    return partial(_symmetric_sums, stored)
+
+
+def union(interactions: Sequence[sp.csr_array]) -> sp.csr_array:
+    """The edges that any of the matrices has."""
+    return sum(interactions[1:], interactions[0])
 
 
 def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
@@ -87,24 +113,33 @@ def _interleave(matrices: list[sp.csr_array]) -> sp.csr_array:
     return sp.vstack(spread, format="csr")[np.arange(size).reshape(count, -1).T.ravel()]
 
 
-class _AllRows(torch.autograd.Function):
-    """Â x. Â is symmetric, so the gradient is the same product."""
+def _symmetric_sums(matrix: sp.csr_array, x: Tensor) -> Tensor:
+    return _Symmetric.apply(x, partial(_weighted_sums, matrix))
+
+
+def _weighted_sums(matrix: sp.csr_array, x: Tensor) -> Tensor:
+    offsets, columns, weights = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    return F.embedding_bag(
+        columns,
+        x.detach().contiguous(),
+        offsets,
+        mode="sum",
+        per_sample_weights=weights.to(x.dtype),
+        include_last_offset=True,
+    )
+
+
+class _Symmetric(torch.autograd.Function):
+    """A symmetric matrix times x, so the gradient is the same product."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, graphs: Graphs) -> Tensor:
-        ctx.graphs = graphs
-        # Scaling the nodes twice is a fifth quicker than weighting every edge.
-        scaled, result = x * graphs.scale, torch.empty_like(x)
-        # Threads get equal numbers of rows, and an item's row may be far longer than a user's.
-        for rows, edges in graphs.sides:
-            offsets = graphs.offsets[rows] - edges.start
-            sums = F.embedding_bag(graphs.neighbours[edges], scaled, offsets, mode="sum")
-            torch.mul(sums, graphs.scale[rows], out=result[rows])
-        return result
+    def forward(ctx: Any, x: Tensor, product: Product) -> Tensor:
+        ctx.product = product
+        return product(x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return ctx.graphs(grad), None
+        return _Symmetric.apply(grad, ctx.product), None
 
 
 class _SomeRows(torch.autograd.Function):
@@ -113,16 +148,7 @@ class _SomeRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, matrix: sp.csr_array) -> Tensor:
         ctx.matrix = matrix
-        arrays = matrix.indptr, matrix.indices, matrix.data
-        offsets, columns, weights = map(torch.from_numpy, arrays)
-        return F.embedding_bag(
-            columns,
-            x.detach().contiguous(),
-            offsets,
-            mode="sum",
-            per_sample_weights=weights.to(x.dtype),
-            include_last_offset=True,
-        )
+        return _weighted_sums(matrix, x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:

@@ -20,9 +20,14 @@ def distinct(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
     return used.nonzero().squeeze(1), (used.cumsum(0) - 1)[indices]
 
 
-def add_normalized(x: Tensor, y: Tensor) -> Tensor:
-    """`x + F.normalize(y)`."""
-    return _AddNormalized.apply(x, y)
+def normalized(y: Tensor) -> Tensor:
+    """`F.normalize(y)`."""
+    return _AddNormalized.apply(None, y, 1.0)
+
+
+def add_normalized(x: Tensor, y: Tensor, weight: float = 1.0) -> Tensor:
+    """`x + weight * F.normalize(y)`."""
+    return _AddNormalized.apply(x, y, weight)
 
 
 def inner_products(queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
@@ -30,19 +35,26 @@ def inner_products(queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
     return _InnerProducts.apply(queries, table, rows)
 
 
+def triple_scores(table: Tensor, triples: Tensor) -> Tensor:
+    """The first of each [n, 1 + m] rows of `table` times the other m, as [n, m]."""
+    return inner_products(table.index_select(0, triples[:, 0]), table, triples[:, 1:])
+
+
 class _AddNormalized(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, y: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor | None, y: Tensor, weight: float) -> Tensor:
         scale = y.norm(dim=1, keepdim=True).clamp_min_(_SMALLEST_NORM).reciprocal_()
-        ctx.save_for_backward(y, scale)
-        return torch.addcmul(x, y, scale)
+        weighted = scale * weight
+        ctx.save_for_backward(y, scale, weighted)
+        return y * weighted if x is None else torch.addcmul(x, y, weighted)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
-        y, scale = ctx.saved_tensors
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        y, scale, weighted = ctx.saved_tensors
         buffer = grad * y
         along_y = buffer.sum(1, keepdim=True) * scale.square()
-        return grad, torch.addcmul(grad, y, along_y, value=-1, out=buffer).mul_(scale)
+        to_y = torch.addcmul(grad, y, along_y, value=-1, out=buffer).mul_(weighted)
+        return grad if ctx.needs_input_grad[0] else None, to_y, None
 
 
 class _InnerProducts(torch.autograd.Function):

@@ -26,9 +26,12 @@ def _lower(value: Any) -> Any:
 
 Listed = BeforeValidator(_as_list)
 AnyCase = BeforeValidator(_lower)
+NoneAsWord = BeforeValidator(lambda value: "none" if value is None else value)
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
+Depth = Annotated[int, Field(ge=1, le=4)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -101,7 +104,6 @@ class GraphModelSettings(ModelSettings):
     """What the multi-behavior graph networks take."""
 
     embedding_size: Annotated[int, Field(ge=1, le=4096)]
-    n_layers: Annotated[int, Field(ge=1, le=4)]
     reg_weight: Weight
     train_neg_sample_args: _UniformNegatives
     negatives_avoid: Literal["behavior", "all"]
@@ -109,9 +111,38 @@ class GraphModelSettings(ModelSettings):
 
 
 class TSLMBRSettings(GraphModelSettings):
+    n_layers: Depth
     schedule: Literal["frozen", "unfrozen", "joint", "target_only"]
     local_input: Literal["global", "shared", "separate"]
     fusion: Literal["wide", "narrow", "target"]
+
+
+class MBHGCNSettings(GraphModelSettings):
+    n_layers: Depth
+    local_input: Literal["global", "shared"]
+    node_dropout: Dropout
+    message_dropout: Dropout
+
+
+class ABDMBRSettings(MBHGCNSettings):
+    aggregation: Annotated[Literal["projection", "sum", "adaptive", "none"], NoneAsWord]
+    pretraining: Annotated[Literal["reuse", "discard", "none"], NoneAsWord]
+    pretrain_epochs: Natural | None
+    editing: Annotated[Literal["both", "top", "none"], NoneAsWord]
+    edit_count: Annotated[int, Field(ge=1, le=1000)]
+    active_threshold: Natural
+
+
+class CascadeSettings(GraphModelSettings):
+    n_layers: Annotated[
+        list[Annotated[int, Field(ge=1, le=8)]],
+        Field(min_length=1, max_length=MAX_BEHAVIORS),
+        Listed,
+    ]
+
+
+class MBCGCNSettings(CascadeSettings):
+    pretrain_epochs: Natural | None
 
 
 class CascadingRankSettings(ModelSettings):

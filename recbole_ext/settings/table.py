@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recbole_ext.settings.schema import CascadingRankSettings, ModelSettings, TSLMBRSettings
+from recbole_ext.settings import schema
 
 
 @dataclass(frozen=True)
@@ -14,17 +14,24 @@ class Entry:
 
 
 MODELS = {
-    "TSL_MBR": Entry(
-        "recbole_ext.models.tsl_mbr", TSLMBRSettings, "two-stage learning on behavior graphs"
-    ),
-    "CascadingRank": Entry(
-        "recbole_ext.models.cascading_rank",
-        CascadingRankSettings,
-        "personalized ranking along the funnel",
-    ),
-    "OwnHistory": Entry(
-        "recbole_ext.models.own_history",
-        ModelSettings,
-        "the user's own carts and views, then popular items",
-    ),
+    name: Entry(f"recbole_ext.models.{module}", settings, summary)
+    for name, module, settings, summary in [
+        ("TSL_MBR", "tsl_mbr", schema.TSLMBRSettings, "two-stage learning on behavior graphs"),
+        ("ABD_MBR", "abd_mbr", schema.ABDMBRSettings, "denoised behavior graphs"),
+        ("MB_HGCN", "mb_hgcn", schema.MBHGCNSettings, "a global graph, then each behavior's"),
+        ("CRGCN", "crgcn", schema.CascadeSettings, "residual convolutions along the funnel"),
+        ("MB_CGCN", "mb_cgcn", schema.MBCGCNSettings, "LightGCNs along the funnel"),
+        (
+            "CascadingRank",
+            "cascading_rank",
+            schema.CascadingRankSettings,
+            "personalized ranking along the funnel",
+        ),
+        (
+            "OwnHistory",
+            "own_history",
+            schema.ModelSettings,
+            "the user's own carts and views, then popular items",
+        ),
+    ]
 }

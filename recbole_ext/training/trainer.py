@@ -1,10 +1,13 @@
-"""RecBole's trainer, with steps, safe checkpoints, exact resuming and quick ranking."""
+"""RecBole's trainer, with phases, steps, safe checkpoints, exact resuming and quick ranking."""
 
+import copy
+import math
 import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import recbole.trainer
 import torch
@@ -17,13 +20,13 @@ from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.errors import DivergedError, InputError
 from recbole_ext.evaluation import Ranking, Scores, rank
 from recbole_ext.files import unique_name
-from recbole_ext.models.base import Step, Stepwise
+from recbole_ext.models.base import Phase, Step, Stepwise
 from recbole_ext.progress import transient_bar
 from recbole_ext.training import checkpoint
 from recbole_ext.training.allocator import keep_freed_memory
 
 Epoch = dict[str, Any]
-"""`epoch` (from 1), `loss`, `seconds`, and `valid` if the epoch was validated."""
+"""`phase` and `epoch` (both from 1), `loss`, `seconds`, and `valid` if it was validated."""
 
 
 class Trainer(recbole.trainer.Trainer):
@@ -40,6 +43,15 @@ class Trainer(recbole.trainer.Trainer):
         """Called when an epoch has been trained, and again if it is then validated."""
         self.ranking: Ranking | None = None
         """The lists behind the latest evaluation, if it was a full ranking of purchases."""
+        self.phases = model.phases() if isinstance(model, Stepwise) else [Phase()]
+        self.phase = 0
+        """The index of the current phase."""
+        self.kept_epochs: dict[str, int] = {}
+        """How long the weights that were kept had trained, by each phase's `epochs_key`."""
+        self.data: dict[str, Any] = {}
+        """What `checkpoint.describe_data` says of the training data."""
+        self._writes_file = True
+        self._handover: tuple[dict[str, Any], dict[str, Any]] | None = None
         self._resumed: checkpoint.Checkpoint | None = None
 
     def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
@@ -50,20 +62,53 @@ class Trainer(recbole.trainer.Trainer):
         return optimizer
 
     def fit(
-        self, train_data: AbstractDataLoader, *args: Any, **options: Any
+        self,
+        train_data: AbstractDataLoader,
+        valid_data: AbstractDataLoader | None = None,
+        verbose: bool = True,
+        saved: bool = True,
+        *args: Any,
+        **options: Any,
     ) -> tuple[float, Scores]:
-        self._train_data = train_data
-        self._data = checkpoint.describe_data(train_data._dataset)
+        """Train the phases that are left. The result is the last phase's."""
+        self._train_data, self._writes_file = train_data, saved
+        self.data = checkpoint.describe_data(train_data._dataset)
         if self._resumed is not None:
-            extras = self._resumed[checkpoint.EXTRAS]
-            checkpoint.check_ids(self._resumed, train_data._dataset)
-            if extras["checksum"] != self._data["checksum"]:
-                raise InputError(
-                    "The events or their split changed since the checkpoint was saved."
-                )
-            checkpoint.restore_random_state(extras["random_state"], train_data)
-            self._resumed = None
-        return super().fit(train_data, *args, **options)
+            self._take_up(self._resumed)
+        while self.phase + 1 < len(self.phases):
+            self._limit_epochs()
+            # Saving is how RecBole marks the best epoch. A file is written only if `saved`.
+            super().fit(train_data, valid_data, verbose, True, *args, **options)
+            self._begin_next_phase()
+        if self.phase:
+            self._limit_epochs()
+        return super().fit(train_data, valid_data, verbose, saved, *args, **options)
+
+    def _limit_epochs(self) -> None:
+        limit = self.config[self.phases[self.phase].epochs_key]
+        self.epochs: int = self.config["epochs"] if limit is None else limit
+        self.eval_step = min(self.config["eval_step"], self.epochs)
+
+    def _begin_next_phase(self) -> None:
+        """Go back to the best epoch, random states included: the epochs after it leave no trace."""
+        assert self._handover is not None
+        (weights, random_state), self._handover = self._handover, None
+        self.model.load_state_dict(weights)
+        checkpoint.restore_random_state(random_state, self._train_data)
+        self.phase += 1
+        self.logger.info("Phase %d of %d", self.phase + 1, len(self.phases))
+        self.phases[self.phase].prepare()
+        self.optimizer = self._build_optimizer()
+        self.start_epoch = self.cur_step = 0
+        self.best_valid_score = -math.inf if self.valid_metric_bigger else math.inf
+        self.best_valid_result = None
+
+    def _keep(self, epochs: int) -> None:
+        """Take the model as it is now for the best of its phase."""
+        self.kept_epochs[self.phases[self.phase].epochs_key] = epochs
+        if self.phase + 1 < len(self.phases):
+            weights = copy.deepcopy(self.model.state_dict())
+            self._handover = weights, checkpoint.random_state(self._train_data)
 
     def _train_epoch(
         self,
@@ -79,9 +124,8 @@ class Trainer(recbole.trainer.Trainer):
             loss = super()._train_epoch(
                 train_data, epoch_idx, loss_func=loss_func, show_progress=show_progress
             )
-        self.history.append(
-            {"epoch": epoch_idx + 1, "loss": loss, "seconds": time.perf_counter() - started}
-        )
+        place = {"phase": self.phase + 1, "epoch": epoch_idx + 1}
+        self.history.append(place | {"loss": loss, "seconds": time.perf_counter() - started})
         self.on_progress(self.history[-1])
         return loss
 
@@ -126,7 +170,10 @@ class Trainer(recbole.trainer.Trainer):
 
     def _save_checkpoint(self, epoch: int, verbose: bool = True, **options: Any) -> None:
         # With no epoch left to train RecBole saves "epoch -1", which must not replace a real one.
-        if self.config["local_rank"] != 0 or (epoch < 0 and self.start_epoch > 0):
+        if epoch < 0 and self.start_epoch > 0:
+            return
+        self._keep(epoch + 1)
+        if self.config["local_rank"] != 0 or not self._writes_file:
             return
         path = options.get("saved_model_file", self.saved_model_file)
         state = {
@@ -140,20 +187,37 @@ class Trainer(recbole.trainer.Trainer):
         }
         extras = {
             "history": self.history,
+            "earlier_phases": dict(list(self.kept_epochs.items())[: self.phase]),
             "random_state": checkpoint.random_state(self._train_data),
         }
-        checkpoint.save(path, state, self._data | extras)
+        checkpoint.save(path, state, self.data | extras)
         if verbose:
             self.logger.info("Saved %s", path)
 
     def resume_checkpoint(self, resume_file: str | Path) -> None:
         """Go on from a checkpoint, so that `fit` ends as if it had never stopped."""
-        state = checkpoint.load(resume_file)
-        super().resume_checkpoint(resume_file)
-        if checkpoint.EXTRAS in state:
-            self._resumed = state
-            self.history = state[checkpoint.EXTRAS]["history"]
-            self.best_valid_result = self.history[-1].get("valid") if self.history else None
+        self.resume_from(resume_file, checkpoint.load(resume_file))
+
+    def resume_from(self, path: str | Path, state: checkpoint.Checkpoint) -> None:
+        """`resume_checkpoint`, for a caller who has read the file."""
+        with patch.object(torch, "load", return_value=state):
+            super().resume_checkpoint(path)
+        self._resumed = state
+
+    def _take_up(self, state: checkpoint.Checkpoint) -> None:
+        """Restore what RecBole's resuming leaves out, now that the data is known."""
+        if extras := state.get(checkpoint.EXTRAS):
+            checkpoint.check_ids(state, self._train_data._dataset)
+            if extras["checksum"] != self.data["checksum"]:
+                raise InputError(
+                    "The events or their split changed since the checkpoint was saved."
+                )
+            checkpoint.restore_random_state(extras["random_state"], self._train_data)
+            self.history, self.kept_epochs = extras["history"], extras.get("earlier_phases", {})
+            self.phase = len(self.kept_epochs)
+            self.best_valid_result = self.history[-1].get("valid") if self.start_epoch else None
+        self._keep(self.start_epoch)
+        self._resumed = None
 
     @torch.no_grad()
     def evaluate(

@@ -1,0 +1,41 @@
+"""Chooses edges to remove from a users × items graph, or to add, by inner products.
+
+Each function takes the graph, the `chosen` users, every user's and item's vector, and a count k.
+It returns users over items, as [2, edges]. Scores are made in blocks, so memory is bounded.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from recbole_ext.ops.ranking import top_k
+
+_BLOCK = 1 << 22
+"""How many numbers a block may hold."""
+
+
+def worst_edges(
+    graph: sp.csr_array, chosen: np.ndarray, users: Tensor, items: Tensor, k: int
+) -> np.ndarray:
+    """Each user's k lowest-scored edges, but never their last one."""
+    own = graph[chosen]
+    owners, counts = own.tocoo().coords[0], np.diff(own.indptr)
+    edges = np.stack([chosen[owners], own.indices])
+    blocks = torch.from_numpy(edges).split(max(_BLOCK // users.shape[1], 1), dim=1)
+    scores = torch.cat([(users[user] * items[item]).sum(1) for user, item in blocks])
+    ascending = np.lexsort([scores.cpu().numpy(), owners])
+    ranks = np.arange(own.nnz) - own.indptr[owners]
+    return edges[:, ascending[ranks < np.minimum(k, counts - 1)[owners]]]
+
+
+def best_missing_edges(
+    graph: sp.csr_array, chosen: np.ndarray, users: Tensor, items: Tensor, k: int
+) -> np.ndarray:
+    """Each user's k highest-scored items among those that they lack, or all of these if fewer."""
+    step, found = max(_BLOCK // len(items), 1), []
+    for block in np.split(chosen, range(step, len(chosen), step)):
+        owned = tuple(torch.from_numpy(side).long() for side in graph[block].nonzero())
+        best = top_k(users[block] @ items.T, k, excluded=owned).cpu().numpy()
+        found.append(np.stack([np.broadcast_to(block[:, None], best.shape), best])[:, best > 0])
+    return np.concatenate(found, axis=1)
