@@ -35,7 +35,7 @@ class Ranking:
 
     def scores(self, targets: sp.csr_array | None = None) -> Scores:
         """The metrics over the users who have some of `targets`: by default, of the loader's."""
-        targets = (self.loader.targets if targets is None else targets)[self.loader.users]
+        targets = self.loader.targets if targets is None else targets
         counts = np.diff(targets.indptr)
         owners = np.repeat(np.arange(len(counts)), counts)
         found, ranks = np.nonzero(self.items[owners] == targets.indices[:, None])
@@ -52,6 +52,7 @@ class Ranking:
         """Scores on the targets that training holds under another behavior, and on the rest."""
         dataset, targets = self.loader.dataset, self.loader.targets
         visits = dataset.split.matrix(dataset.split.visits(trained_through(dataset.config)))
+        visits = visits[self.loader.users]
         parts = targets.multiply(visits).tocsr(), targets > visits
         return {
             name: self.scores(part) | {"count": part.nnz} if part.nnz else None

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import recbole_ext  # noqa: F401 - the plugin loads before anything imports RecBole.
-from tests.helpers import shop_events, write_events
+from tests.helpers import click_events, shop_events, write_events
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -31,4 +31,12 @@ def shop():
     """The events of dataset/shop."""
     events = shop_events()
     write_events("shop", events)
+    return events
+
+
+@pytest.fixture
+def clicks():
+    """The events of dataset/clicks."""
+    events = click_events()
+    write_events("clicks", events)
     return events

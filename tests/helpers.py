@@ -23,6 +23,12 @@ ROOT = Path(__file__).parents[1]
 TYPES = {"user_id": "token", "item_id": "token", "behavior": "token", "timestamp": "float"}
 SHOP = {"behaviors": ["view", "cart", "buy"], "show_progress": False, "use_gpu": False}
 QUICK = SHOP | {"epochs": 3, "eval_step": 1, "embedding_size": 8, "train_batch_size": 16}
+BY_SESSION = {
+    "eval_args": {"split": {"sessions": [0.8, 0.1, 0.1]}},
+    "train_batch_size": 32,
+    "show_progress": False,
+    "use_gpu": False,
+}
 
 
 def shop_events(seed=0, n_users=40, n_items=120):
@@ -40,13 +46,29 @@ def shop_events(seed=0, n_users=40, n_items=120):
     return pd.DataFrame(rows, columns=list(TYPES))
 
 
+def click_events(seed=0, n_sessions=100, n_items=30):
+    """Shuffled rows of sessions with repeats, in which an item mostly leads to the next."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for session in range(n_sessions):
+        steps = rng.choice([1, 0, -2, 7], rng.integers(2, 9), p=[0.75, 0.1, 0.1, 0.05])
+        items = (rng.integers(n_items) + steps.cumsum()) % n_items
+        start = 1_800_000_000 + session * 37 % n_sessions * 3 + session / 1000
+        rows += [(f"s{session}", f"i{item}", start + n) for n, item in enumerate(items)]
+    events = pd.DataFrame(rows, columns=["session_id", "item_id", "timestamp"])
+    return events.sample(frac=1, random_state=seed)
+
+
 def write_events(name, events, part=None):
     if not isinstance(events, pd.DataFrame):
         events = pd.DataFrame(events, columns=list(TYPES)[: len(events[0])])
     path = Path("dataset", name, ".".join(filter(None, [name, part, "inter"])))
     path.parent.mkdir(parents=True, exist_ok=True)
     events.to_csv(
-        path, sep="\t", index=False, header=[f"{c}:{TYPES.get(c, 'float')}" for c in events]
+        path,
+        sep="\t",
+        index=False,
+        header=[f"{c}:{'token' if c == 'session_id' else TYPES.get(c, 'float')}" for c in events],
     )
     return path
 
@@ -68,10 +90,11 @@ def build(model="TSL_MBR", dataset="shop", **settings):
     return parts
 
 
-def with_plain_twin(twin, **settings):
+def with_plain_twin(twin, dataset="shop", **settings):
     """What `build` gives for the model that `twin` derives from, and a `twin` with its weights."""
     name = next(base.__name__ for base in twin.__mro__ if base.__name__ in MODELS)
-    data = build(name, **QUICK | {"reg_weight": 0.1} | settings)
+    quick = QUICK if dataset == "shop" else {"embedding_size": 8}
+    data = build(name, dataset, **quick | {"reg_weight": 0.1} | settings)
     for weight in data.model.parameters():  # Biases start at zero, which would hide them.
         weight.data += 0.1 * torch.randn_like(weight)
     plain = twin(data.config, data.train.dataset)

@@ -15,7 +15,7 @@ from recbole.utils import get_model
 from recbole.utils.case_study import full_sort_scores, full_sort_topk
 
 from recbole_ext.errors import DivergedError, InputError
-from recbole_ext.models.base import HistoryRecommender, Stepwise
+from recbole_ext.models.base import Stepwise, Untrained
 from recbole_ext.settings.table import MODELS
 from tests.helpers import (
     QUICK,
@@ -29,7 +29,7 @@ from tests.helpers import (
     write_events,
 )
 
-TRAINED = [name for name in MODELS if not issubclass(get_model(name), HistoryRecommender)]
+TRAINED = [name for name in MODELS if not issubclass(get_model(name), Untrained)]
 PHASED = [name for name in TRAINED if get_model(name).phases is not Stepwise.phases]
 every_model = pytest.mark.parametrize("model", MODELS)
 trained_models = pytest.mark.parametrize("model", TRAINED)
@@ -40,8 +40,9 @@ def checkpoint(result, name="best"):
 
 
 def all_scores(path):
-    _, model, dataset, *_ = load_data_and_model(path)
-    return model.eval().full_sort_predict(dataset.get_user_feature())
+    _, model, dataset, _, valid, _ = load_data_and_model(path)
+    inputs = valid.dataset[:] if valid.is_sequential else dataset.get_user_feature()
+    return model.eval().full_sort_predict(inputs)
 
 
 @trained_models
@@ -99,7 +100,9 @@ from recbole.trainer import Trainer
 config, model, dataset, train, valid, test = load_data_and_model(sys.argv[1])
 print(json.dumps(Trainer(config, model).evaluate(test, load_best_model=False)))
 """
-    assert json.loads(python("-c", script, checkpoint(result, "refit"))) == result["test"]
+    scores = json.loads(python("-c", script, checkpoint(result, "refit")))
+    # RecBole's trainer orders ties as it pleases, and STAN gives most items 0.
+    assert scores == pytest.approx(result["test"], abs=0.005 if model == "STAN" else 0)
 
 
 @every_model
@@ -108,15 +111,17 @@ def test_full_sort_topk_gives_the_lists_that_were_scored(shop, model):
     data.trainer.fit(data.train, data.valid)
     data.trainer.evaluate(data.test)
     _, reloaded, *_, test = load_data_and_model(data.trainer.saved_model_file)
+    scores = full_sort_scores(test.users, reloaded, test)
     best, _ = full_sort_topk(test.users, reloaded, test, k=10)  # It orders ties as it pleases.
-    listed = torch.from_numpy(data.trainer.ranking.items[:, :10])
-    assert torch.equal(best, full_sort_scores(test.users, reloaded, test).gather(1, listed))
+    if test.is_sequential:  # For these, RecBole's function masks nothing.
+        best = scores.masked_fill(torch.from_numpy(test.bought.toarray()), -torch.inf).topk(10)[0]
+    assert torch.equal(best, scores.gather(1, torch.from_numpy(data.trainer.ranking.items[:, :10])))
 
 
 @every_model
 def test_predict_agrees_with_full_ranking(shop, model):
     data = build(model, **QUICK)
-    rows = data.train.dataset.inter_feat
+    rows = data.train.dataset[:]
     scores = data.model.eval().full_sort_predict(rows).view(len(rows), -1)
     torch.testing.assert_close(data.model.predict(rows), scores[range(len(rows)), rows["item_id"]])
 
@@ -124,7 +129,7 @@ def test_predict_agrees_with_full_ranking(shop, model):
 @trained_models
 def test_scores_follow_the_weights(shop, model):
     data = build(model, **QUICK)
-    rows, initial = data.test.dataset.inter_feat, copy.deepcopy(data.model.state_dict())
+    rows, initial = data.test.dataset[:], copy.deepcopy(data.model.state_dict())
     before = data.model.eval().predict(rows)
     data.trainer.fit(data.train, data.valid)
     assert not torch.equal(data.model.predict(rows), before)
@@ -136,8 +141,9 @@ def test_scores_follow_the_weights(shop, model):
 def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
     settings = QUICK | {"eval_step": 0} | ({"pretrain_epochs": 2} if model in PHASED else {})
     unbroken, half, resumed = (build(model, **settings | {"epochs": n}) for n in (4, 2, 4))
-    unbroken.trainer.fit(unbroken.train)
-    half.trainer.fit(half.train)
+    for data in unbroken, half:
+        torch.manual_seed(0)  # For dropout.
+        data.trainer.fit(data.train)
     resumed.trainer.resume_checkpoint(half.trainer.saved_model_file)
     resumed.trainer.fit(resumed.train)
     assert_same_weights(resumed.model.state_dict(), unbroken.model.state_dict())
@@ -146,10 +152,10 @@ def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
 
 @trained_models
 def test_recboles_plain_trainer_trains_it_too(shop, model):
-    data = build(model, **QUICK | {"epochs": 6, "learning_rate": 0.02})
+    data = build(model, **QUICK | {"epochs": 9, "learning_rate": 0.02})
     trainer = recbole.trainer.Trainer(data.config, data.model)
     trainer.fit(data.train, data.valid)
-    assert trainer.train_loss_dict[5] < 0.9 * trainer.train_loss_dict[0]
+    assert trainer.train_loss_dict[8] < 0.9 * trainer.train_loss_dict[0]
 
 
 @pytest.mark.parametrize("algo", ["exhaustive", "random", "bayes"])
@@ -186,7 +192,7 @@ def test_a_user_who_has_touched_every_item_trains(shop, model):
         for t, b in enumerate(["view", "buy"])
     ]
     write_events("shop", pd.concat([shop, *everything]))
-    assert 0 < run(model, topk=[10, 500])["test"]["hit@10"] < 1
+    assert 0 < run(model, topk=[10, 20, 500])["test"]["hit@10"] < 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

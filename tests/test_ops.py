@@ -1,4 +1,5 @@
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recbole_ext.errors import DivergedError
+from recbole_ext.ops import softmax
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k
-from recbole_ext.ops.rows import add_normalized, distinct, inner_products
+from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
 from tests.plain_graphs import dense_propagation
 
 seeds = st.integers(0, 2**31)
@@ -45,8 +47,22 @@ def test_row_operations_match_autograd(seed):
     x, y = (torch.randn(9, 4, requires_grad=True) for _ in range(2))
     rows = torch.randint(9, (9, 3))
     assert_same_with_gradients(add_normalized(x, y), x + F.normalize(y), [x, y])
+    assert_same_with_gradients(add_normalized(x, y, 0.5), x + F.normalize(y) / 2, [x, y])
+    assert_same_with_gradients(normalized(y), F.normalize(y), [y])
     assert_same_with_gradients(inner_products(x, y, rows), (x[:, None] * y[rows]).sum(2), [x, y])
     torch.testing.assert_close(distinct(rows, 9), rows.unique(return_inverse=True))
+
+
+@given(seeds, st.sampled_from([1, 40, 10**6]), st.sampled_from([1, 30, 10**6]), st.booleans())
+def test_cross_entropy_matches_torchs_in_any_blocks(seed, held, cached, is_steep):
+    torch.manual_seed(seed)
+    queries, table = (torch.randn(n, 4, dtype=torch.double, requires_grad=True) for n in (7, 13))
+    targets, bias = torch.randint(13, (7,)), torch.randn(13, dtype=torch.double)
+    scaled = (queries * (1000 if is_steep else 1)).detach().requires_grad_()
+    with patch.multiple(softmax, _HELD=held, _CACHED=cached):
+        fast = softmax.cross_entropy(scaled, table, targets, bias)
+    plain = F.cross_entropy(scaled @ table.T + bias, targets)
+    assert_same_with_gradients(fast, plain, [scaled, table])
 
 
 @given(seeds, st.integers(2, 900), st.integers(1, 30), st.sampled_from([1, 3, 200, 10**6]))

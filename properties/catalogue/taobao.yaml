@@ -1,6 +1,7 @@
 summary: 15,449 users, 11,953 items; view, cart, buy
 credit: Alibaba; the split of MB-CGCN and MuLe
 url: https://raw.githubusercontent.com/geonwooko/MULE/52bccb5346a17894170c76ba1619b7c86bb166ee/data/taobao
+form: pairs
 files:
   view.txt: {behavior: view, part: train, git_blob: "2c5b2eb40f998847457e9a828d8997a7b207e4b7"}
   cart.txt: {behavior: cart, part: train, git_blob: "91ac6d5731b8bf81bab5d2411550bc1b2a398861"}

@@ -1,6 +1,7 @@
 summary: a 10,000 × 3,000 crop of Tmall; click, collect, cart, buy
 credit: Alibaba, through MBGCN
 url: https://raw.githubusercontent.com/RaBaSrCaMgBe/MBGCNUD/4a5a9da33ebf95e215a20ebd7449c8c6fa77cd0a/dataset/Tmall
+form: pairs
 files:
   click.txt: {behavior: click, part: train, git_blob: "15c24c173c98ccd50e63123101a47329dbd2c27f"}
   collect.txt: {behavior: collect, part: train, git_blob: "599f38637f863d7339540d6910526c61d5faea4f"}

@@ -1,6 +1,7 @@
 summary: 41,738 users, 11,953 items; click, collect, cart, buy
 credit: Alibaba; the split of CRGCN
 url: https://raw.githubusercontent.com/JingyunLiu663/CRGCN/562430d95c91d9d89b236b19a9bfa59dc7fb7b39/data/Tmall
+form: pairs
 files:
   click.txt: {behavior: click, part: train, git_blob: "97dc8544cb77014da605424caa472cc6b878ea5a"}
   collect.txt: {behavior: collect, part: train, git_blob: "72944b0f3808b220e87b2e80bf5e7fd5c63565a1"}

@@ -7,6 +7,7 @@ aggregation: projection     # projection | sum | adaptive | none
 
 pretraining: reuse          # reuse | discard (only edit by it) | none (one phase, no editing)
 pretrain_epochs: ~          # By default, as many as `epochs`.
+pretrain_learning_rate: ~   # By default, `learning_rate`.
 editing: both               # both | top (only add) | none
 edit_count: 2               # k: how many edges a user loses or gains in a behavior.
 active_threshold: 10        # ε: a user with more edges in a behavior loses some, others gain.

@@ -1,6 +1,7 @@
 embedding_size: 64
 n_layers: [1]               # One depth for all behaviors, or one for each.
 pretrain_epochs: ~          # Of the first behavior's LightGCN. By default, as many as `epochs`.
+pretrain_learning_rate: ~   # By default, `learning_rate`.
 
 train_batch_size: 1024      # Users. Each gives one positive for each behavior.
 train_neg_sample_args: {distribution: uniform, sample_num: 4}

@@ -84,12 +84,14 @@ def _convert(
 
     columns = [row[0] for row in database.rows("DESCRIBE events")]
     count_events(database, columns, list((options.behaviors or {}).values()), report)
-    if len(report.behaviors) > 1:
+    if "sessions" in rule:
+        report.model = "RAGGNN"
+    elif len(report.behaviors) > 1:
         describe_funnel(database, "time" in columns, rule, report)
     elif "label" in columns:
         report.model = "DeepFM"
     elif options.session is not None or options.session_gap:
-        report.model = "SASRec"
+        report.model = "RAGGNN"
 
     fields = {field: f'"{role}"' for role, field in INTER_FIELDS.items() if role in columns}
     # Labelled rows go through RecBole's own split, which can only tell close times by file order.

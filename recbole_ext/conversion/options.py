@@ -71,8 +71,8 @@ class Options(BaseModel):
     session_gap: float | None = _about(
         "start a new session after a pause of more minutes than this", gt=0
     )
-    split: Literal["leave-one-out", "time"] = _about(
-        "leave-one-out for each user, or one cut in time"
+    split: Literal["leave-one-out", "time", "sessions"] = _about(
+        "leave-one-out for each user, one cut in time, or whole sessions by time"
     )
     cuts: Annotated[
         tuple[str, str] | None,
@@ -123,5 +123,7 @@ def _check_needs(options: Options) -> None:
     for name, needed in (needs | {"behaviors": "behavior", "tag_separator": "tags"}).items():
         if getattr(options, name) is not None and getattr(options, needed) is None:
             raise InputError(f"{flag(name)} needs {flag(needed)}.")
+    if options.split == "sessions" and options.session is None and options.session_gap is None:
+        raise InputError("--split=sessions needs --session or --session-gap.")
     if options.split == "time" and options.time is None:
         raise InputError("--split=time needs --time.")

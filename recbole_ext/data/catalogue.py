@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pooch
 
-from recbole_ext.data.source import PARTS, PROVENANCE_FILE, PROVENANCE_FORMAT, Source
+from recbole_ext.data.published import READERS
+from recbole_ext.data.source import PROVENANCE_FILE, PROVENANCE_FORMAT, Source
 from recbole_ext.errors import InputError
 from recbole_ext.files import locked, new_folder, write_atomically, write_json
 from recbole_ext.settings import properties
 
 MIRROR_VARIABLE = "RECBOLE_EXT_MIRROR"
-_HEADER = "user_id:token\titem_id:token\tbehavior:token\n"
 
 
 def fetch(source: Source, show_progress: bool) -> None:
@@ -26,14 +26,16 @@ def fetch(source: Source, show_progress: bool) -> None:
         if source.folder.exists():  # A parallel run made it while this one waited.
             return
         getLogger().info("Fetching %s. Data by %s.", source.name, entry["credit"])
-        parts: dict[str, list[tuple[str, bytes]]] = {part: [] for part in PARTS}
+        files = []
         for name, file in entry["files"].items():
             url = f"{entry['url']}/{name}"
             content = _obtain(downloads / name, url, file["git_blob"], show_progress)
-            parts[file["part"]].append((file["behavior"], content))
+            files.append(file | {"content": content})
 
         with new_folder(source.folder) as draft:
-            _write_parts(parts, Source(source.name, draft))
+            for suffix, lines in READERS[entry["form"]](files).items():
+                text = "\n".join([*lines, ""])
+                write_atomically(draft / f"{source.name}.{suffix}", text.encode())
             provenance = {"format": PROVENANCE_FORMAT, "catalogue": source.name, **entry}
             write_json(draft / PROVENANCE_FILE, provenance)
         shutil.rmtree(downloads, ignore_errors=True)
@@ -74,20 +76,3 @@ def _read_checked(path: Path, checksum: str, origin: str, advice: str) -> bytes:
     if found != checksum:
         raise InputError(f"{origin} has the checksum {found}, not {checksum}. {advice}")
     return content
-
-
-def _write_parts(parts: dict[str, list[tuple[str, bytes]]], target: Source) -> None:
-    """Write files of `user item` lines as the three atomic files."""
-
-    def rows(part: str) -> list[str]:
-        return [
-            "\t".join((*line.split(), behavior)) + "\n"
-            for behavior, content in parts[part]
-            for line in content.decode("ascii").splitlines()
-        ]
-
-    train, valid, test = map(rows, PARTS)
-    held_out = {*valid, *test}  # Taobao's training file repeats its validation pairs.
-    train = [row for row in train if row not in held_out]
-    for path, lines in zip(target.inter_files(list(PARTS)), (train, valid, test), strict=True):
-        write_atomically(path, "".join([_HEADER, *lines]).encode())

@@ -70,6 +70,8 @@ class BehaviorDataset(Dataset):
         self.has_times = "time" in events
         self.rule = self.config["eval_args"]["split"] if len(files) == 1 else None
         self.split = split_events(events, shape, target, self.rule, self.keeps_repeats)
+        self.by_session = self._holds_out_sessions()
+        """Whether whole sessions are held out, so that each of their clicks is a target."""
         if repeats := len(events) - len(self.split.user):
             self.logger.info("Merged %d repeated events into the earliest of each.", repeats)
 
@@ -94,12 +96,27 @@ class BehaviorDataset(Dataset):
             events = events[kept]
         return events
 
+    def _holds_out_sessions(self) -> bool:
+        if self.rule is not None:
+            return "sessions" in self.rule
+        trains = np.zeros(self.user_num, bool)
+        trains[self.split.user[self.split.part == Part.TRAIN]] = True
+        held_out = self.split.user[self.split.part != Part.TRAIN]
+        return self.keeps_repeats and len(held_out) > 0 and not trains[held_out].any()
+
     def _check_split(self) -> None:
         target = self.behaviors[-1]
+        if self.by_session and not self.keeps_repeats:
+            raise InputError(
+                f"{self.config['model']} is not a sequential model, and this split holds out whole "
+                "sessions. Choose another split, as in --eval_args='{split: {LS: valid_and_test}}'."
+            )
         for part in Part.VALID, Part.TEST:
             if not self.split.purchases(part).any():
                 if self.rule is None:
                     cause = "its file has none that is not a repeat of an earlier one"
+                elif self.by_session:
+                    cause = "there are too few sessions"
                 else:
                     cause = "no user has three" if "LS" in self.rule else "none falls in its time"
                 raise InputError(f"The {part.name.lower()} set has no {target!r} event: {cause}.")
@@ -163,6 +180,12 @@ class BehaviorDataset(Dataset):
     def training_order(self) -> list[sp.csr_array]:
         """`training_matrices` in which a later event has a larger entry."""
         return self.training_matrices(np.arange(1, len(self.split.user) + 1))
+
+    def queries(self) -> np.ndarray:
+        """For each row, the number of the ranking that should list its item."""
+        if self.by_session:
+            return np.arange(len(self))
+        return np.unique(self.inter_feat[self.uid_field].numpy(), return_inverse=True)[1]
 
     def excluded(self, part: Part) -> sp.csr_array:
         """The items that a ranking for `part` leaves out, as users × items."""

@@ -52,7 +52,10 @@ class TripleLoader(AbstractDataLoader):
 
 
 class TargetLoader(FullSortEvalDataLoader):
-    """The users who have a held-out purchase, with their targets and their earlier purchases."""
+    """The rankings to make: one for each user with a held-out purchase, or each held-out click.
+
+    `users`, `targets` and `bought` have a row for each ranking.
+    """
 
     def __init__(
         self, config: Config, dataset: BehaviorDataset, sampler: Any, shuffle: bool = False
@@ -61,31 +64,36 @@ class TargetLoader(FullSortEvalDataLoader):
         self.uid_field, self.iid_field = dataset.uid_field, dataset.iid_field
         split, part = dataset.split, dataset.part
         assert part is not None, "A loader takes one of the datasets that `build` returns."
-        self.targets = split.matrix(split.purchases(part))
-        self.bought = dataset.excluded(part)
-        users = dataset.inter_feat[self.uid_field].numpy()
-        self.users, first_rows = np.unique(users, return_index=True)
+        users, items = (dataset.inter_feat[f].numpy() for f in (self.uid_field, self.iid_field))
+        queries = dataset.queries()
+        first_rows = np.unique(queries, return_index=True)[1]
+        self.users = users[first_rows]
+        shape, bought = (len(self.users), dataset.item_num), dataset.excluded(part)
+        self.targets = sp.csr_array((np.ones(len(items), bool), (queries, items)), shape)
+        self.bought = bought[self.users]
         columns = dataset.inter_feat.interaction.items()
         self._inputs = dataset.copy(Interaction({name: c[first_rows] for name, c in columns}))
         self._inputs.inter_feat[self.iid_field].zero_()  # Some models want it; none may see it.
         self.sample_size = len(self.users)
 
         self.uid_list = torch.from_numpy(self.users)
-        self.uid2items_num = np.diff(self.targets.indptr)
-        self.uid2positive_item = _ItemsByUser(self.targets)
-        self.uid2history_item = _ItemsByUser(self.bought)
+        positives = split.matrix(split.purchases(part))
+        self.uid2items_num = np.diff(positives.indptr)
+        self.uid2positive_item = _ItemsByUser(positives)
+        self.uid2history_item = _ItemsByUser(bought)
         AbstractDataLoader.__init__(self, config, dataset, sampler, shuffle=False)
 
     def _init_batch_size_and_step(self) -> None:
         self.step = max(self.config["eval_batch_size"] // self._dataset.item_num, 1)
+        if self._dataset.keeps_repeats:  # With few items, the histories outweigh the scores.
+            self.step = min(self.step, 4096)
         self._batch_size = self.step * self._dataset.item_num
 
     def collate_fn(
         self, index: list[int]
     ) -> tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]:
-        users = self.users[index]
         interaction = self.transform(self._dataset, self._inputs[index])
-        return interaction, _entries(self.bought[users]), *_entries(self.targets[users])
+        return interaction, _entries(self.bought[index]), *_entries(self.targets[index])
 
 
 class _ItemsByUser:

@@ -11,6 +11,7 @@ from recbole.data.interaction import Interaction
 
 from recbole_ext.data.dataset import BehaviorDataset, trained_through
 from recbole_ext.data.split import Part
+from recbole_ext.errors import InputError
 
 _START = "history_start"
 
@@ -29,6 +30,11 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._aug_presets()
+        if self.by_session and set(config["eval_args"]["mode"].values()) != {"full"}:
+            raise InputError(
+                "Held-out sessions need eval_args mode: full. "
+                "RecBole's sampled ranking would mix up a session's prefixes."
+            )
         purchases = self.split.behavior == self.split.target
         self._has_repeats = self.split.matrix(purchases).nnz < purchases.sum()
 
@@ -42,14 +48,21 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
         return datasets
 
     def _build_part(self, part: Part) -> BehaviorDataset:
-        through = trained_through(self.config) if part is Part.TRAIN else Part(part - 1)
-        known = np.flatnonzero(self.split.known(through, self.split.target))
-        known = known[np.argsort(self.split.user[known], kind="stable")]
-        users = self.split.user[known]
-        offsets = np.concatenate([[0], np.bincount(users, minlength=self.user_num).cumsum()])
+        if part is Part.TRAIN:
+            through = trained_through(self.config)
+        else:
+            through = part if self.by_session else Part(part - 1)
+        known, offsets = self._purchases_by_user(through)
 
-        if part is Part.TRAIN:  # Each purchase but a user's first follows the ones before it.
-            ends = np.flatnonzero(users[1:] == users[:-1]) + 1
+        if part is Part.TRAIN or self.by_session:  # Each but a user's first follows those before.
+            ends = np.flatnonzero(np.diff(self.split.user[known]) == 0) + 1
+            if part is not Part.TRAIN:
+                ends = ends[self.split.part[known[ends]] == part]
+            if not len(ends):
+                raise InputError(
+                    f"No {self.uid_field} has two {self.behaviors[-1]!r} events in the "
+                    f"{part.name.lower()} set, so there is no next one to predict."
+                )
             rows = self._pairs(known[ends])
         else:
             rows = self._pairs(self.split.purchases(part))
@@ -63,6 +76,20 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
         dataset.part = part
         dataset.known_items = torch.from_numpy(np.append(self.split.item[known], 0)).long()
         return dataset
+
+    def _purchases_by_user(self, through: Part) -> tuple[np.ndarray, np.ndarray]:
+        """The known purchases, user by user and oldest first, and where each user starts."""
+        known = np.flatnonzero(self.split.known(through, self.split.target))
+        known = known[np.argsort(self.split.user[known], kind="stable")]
+        counts = np.bincount(self.split.user[known], minlength=self.user_num)
+        return known, np.concatenate([[0], counts.cumsum()])
+
+    def training_clicks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The user, item, position and time of each. Without times, its place in the files."""
+        known, offsets = self._purchases_by_user(trained_through(self.config))
+        users, times = self.split.user[known], self.split.time
+        positions = np.arange(len(known)) - offsets[users]
+        return users, self.split.item[known], positions, known if times is None else times[known]
 
     def __getitem__(self, index: Any, join: bool = True) -> Interaction:
         rows = super().__getitem__(index, join)

@@ -30,6 +30,11 @@ class Source:
         return is_bundled or self.needs_fetching or self.provenance.get("catalogue") == self.name
 
     @property
+    def form(self) -> str | None:
+        """How the catalogue's dataset of this name is published."""
+        return properties.load(f"catalogue/{self.name}").get("form")
+
+    @property
     def provenance(self) -> dict[str, Any]:
         """What the catalogue or `convert` recorded in the folder, if either made it."""
         path = self.folder / PROVENANCE_FILE

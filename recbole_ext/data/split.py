@@ -36,6 +36,7 @@ class Split:
     """Where the event was assigned. The purchases of VALID and TEST are the targets."""
     period: np.ndarray
     """The first part whose end a model must have reached before it may see the event."""
+    time: np.ndarray | None
 
     def purchases(self, part: Part) -> np.ndarray:
         """Which events are the purchases assigned to `part`."""
@@ -65,14 +66,22 @@ def check_rule(rule: Any) -> None:
     match rule:
         case {"LS": "valid_and_test"}:
             return
-        case {"TS": [Real(), Real(), Real()] as shares} if min(shares) > 0:
+        case {"TS": shares} | {"sessions": shares} if _are_shares(shares):
             return
         case {"cuts": [Real() as valid, Real() as test]} if valid < test:
             return
     raise InputError(
         f"eval_args can't have split: {rule} on this data. It takes {{LS: valid_and_test}}, "
-        "{TS: [0.8, 0.1, 0.1]} or {cuts: [start of validation, start of test]}."
+        "{TS: [0.8, 0.1, 0.1]}, {cuts: [start of validation, start of test]} "
+        "or {sessions: [0.8, 0.1, 0.1]}."
     )
+
+
+def _are_shares(shares: Any) -> bool:
+    match shares:
+        case [Real(), Real(), Real()]:
+            return min(shares) > 0
+    return False
 
 
 def split_events(
@@ -105,6 +114,8 @@ def split_events(
         part = columns["part"][rows]
     elif "LS" in rule:
         part = _leave_one_out(user, is_purchase)
+    elif "sessions" in rule:
+        part = _whole_sessions(user, is_purchase, rule["sessions"])
     elif time is None:
         raise InputError(f"The split {rule} needs times, and this data has none.")
     else:
@@ -117,7 +128,7 @@ def split_events(
             start = np.full(shape[0], np.inf)
             np.minimum.at(start, user[held_out], time[held_out])
             period[(time >= start[user]) & (period < later)] = later
-    return Split(shape, target, user, item, behavior, part, period)
+    return Split(shape, target, user, item, behavior, part, period, time)
 
 
 def _first_occurrences(keys: np.ndarray) -> np.ndarray:
@@ -133,11 +144,26 @@ def _first_occurrences(keys: np.ndarray) -> np.ndarray:
 
 def _cut_in_time(time: np.ndarray, is_purchase: np.ndarray, rule: Rule) -> np.ndarray:
     """Two cuts for all users and behaviors: given, or placed by shares of the purchases."""
-    cuts = rule.get("cuts")
-    if cuts is None:
-        shares, bought_at = np.cumsum(rule["TS"]), time[is_purchase]
-        cuts = bought_at[(np.round(shares[:2] / shares[2] * len(bought_at), 6)).astype(int)]
+    cuts = rule["cuts"] if "cuts" in rule else _cuts(time[is_purchase], rule["TS"])
     return np.searchsorted(cuts, time, side="right").astype(np.int8)
+
+
+def _whole_sessions(
+    session: np.ndarray, is_purchase: np.ndarray, shares: list[float]
+) -> np.ndarray:
+    """Sessions in the order of their last events. Shares count those with two purchases or more."""
+    ends = np.zeros(session.max() + 1, int)
+    np.maximum.at(ends, session, np.arange(len(session)))
+    counted = np.sort(ends[np.bincount(session[is_purchase], minlength=len(ends)) > 1])
+    if not len(counted):
+        raise InputError("No session has two events, so there is no next one to predict.")
+    return np.searchsorted(_cuts(counted, shares), ends, side="right").astype(np.int8)[session]
+
+
+def _cuts(ascending: np.ndarray, shares: list[float]) -> np.ndarray:
+    """The first values of validation and of the test."""
+    ends = np.cumsum(shares)
+    return ascending[np.round(ends[:2] / ends[2] * len(ascending), 6).astype(int)]
 
 
 def _leave_one_out(user: np.ndarray, is_purchase: np.ndarray) -> np.ndarray:

@@ -83,6 +83,12 @@ class RunFolder:
     def result(self) -> Result | None:
         return read_versioned_json(self._result, FORMAT) if self._result.exists() else None
 
+    def tested_checkpoint(self) -> Path:
+        result = self.result()
+        if result is None:
+            raise InputError(f"{self.path} is not a finished run: it has no result.json.")
+        return self.path / ("refit.pth" if result["refit"] else "best.pth")
+
     def finish(self, result: Result) -> Result:
         write_json(self._result, {"format": FORMAT, **result, "run_folder": str(self.path)})
         return read_versioned_json(self._result, FORMAT)

@@ -11,14 +11,20 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType, dataset_arguments
 
 from recbole_ext.data.source import Source
-from recbole_ext.defaults import converted_defaults, locate, protocol_defaults, uses_protocol
+from recbole_ext.defaults import (
+    converted_defaults,
+    locate,
+    protocol_defaults,
+    session_defaults,
+    uses_protocol,
+)
 from recbole_ext.errors import InputError, nearest
 from recbole_ext.integration.conflicts import check_protocol, check_valid_metric
 from recbole_ext.integration.patching import Function, wrap
 from recbole_ext.settings import properties, stock
 from recbole_ext.settings.checks import check_model, check_settings, known_keys
 from recbole_ext.settings.parsing import Settings, parse_values, split_arguments
-from recbole_ext.settings.table import MODELS
+from recbole_ext.settings.table import MODELS, task_of
 
 
 class _RunConfig(Config):
@@ -83,8 +89,10 @@ def _load_defaults(
     if has_protocol:
         defaults.update(_protocol_defaults(model, model_class, source))
         config.protocol_source = source
+    if task_of(model) == "sessions":
+        defaults.update(session_defaults(model, source, given, has_protocol))
     defaults.update(converted_defaults(family, source, has_protocol))
-    if has_protocol:
+    if has_protocol or model in MODELS:
         plugin_keys = given.keys() & properties.load("overall")
         given.update(check_settings(model, {key: given[key] for key in plugin_keys}))
         for key in "eval_args", "train_neg_sample_args":  # Giving one entry keeps the others.

@@ -4,23 +4,12 @@ from recbole.config import Config
 from recbole.evaluator.register import metrics_dict
 
 from recbole_ext.data.split import check_rule
+from recbole_ext.defaults import OUTSIDE_THE_PROTOCOL
 from recbole_ext.errors import InputError
 from recbole_ext.settings import properties
 from recbole_ext.settings.table import MODELS
 
 _WAY_OUT = "RecBole's own models can use its splits and filters with protocol=False."
-_OUTSIDE_THE_PROTOCOL = (
-    "rm_dup_inter",
-    "val_interval",
-    "threshold",
-    "preload_weight",
-    "alias_of_user_id",
-    "alias_of_item_id",
-    "save_dataset",
-    "dataset_save_path",
-    "save_dataloaders",
-    "dataloaders_save_path",
-)
 
 
 def check_protocol(config: Config) -> None:
@@ -37,7 +26,7 @@ def check_protocol(config: Config) -> None:
         raise InputError(f"eval_args can't have mode: labeled on this data. {_WAY_OUT}")
     if config["benchmark_filename"] is not None and len(config["benchmark_filename"]) != 3:
         raise InputError("benchmark_filename must name three files: train, valid and test.")
-    for key in _OUTSIDE_THE_PROTOCOL:
+    for key in OUTSIDE_THE_PROTOCOL:
         if config[key]:
             raise InputError(f"{key} does not apply to this data. {_WAY_OUT}")
     if config["model"] in MODELS and "local_rank" in config:

@@ -21,7 +21,7 @@ from recbole_ext.errors import InputError
 from recbole_ext.integration.patching import Function, wrap
 from recbole_ext.progress import transient_bar
 from recbole_ext.settings import stock
-from recbole_ext.settings.table import MODELS
+from recbole_ext.settings.table import MODELS, task_of
 
 
 def install() -> None:
@@ -143,7 +143,7 @@ def _get_dataloader(original: Function, config: Config, phase: str) -> type:
         return loader
     from recbole_ext.data.loaders import TargetLoader, TripleLoader
 
-    if phase == "train" and config["model"] in MODELS:
+    if phase == "train" and task_of(config["model"]) == "behaviors":
         return TripleLoader
     return TargetLoader if issubclass(TargetLoader, loader) else loader
 

@@ -57,7 +57,7 @@ class ABD_MBR(MB_HGCN):
     def phases(self) -> list[Phase]:
         if self.pretraining == "none":
             return [Phase()]
-        return [Phase("pretrain_epochs"), Phase(prepare=self.edit_graphs)]
+        return [Phase("pretrain_"), Phase(prepare=self.edit_graphs)]
 
     @torch.no_grad()
     def edit_graphs(self) -> None:

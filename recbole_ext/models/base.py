@@ -27,8 +27,8 @@ class Step:
 class Phase:
     """A whole training, with a fresh optimizer and an epoch of its own chosen on validation."""
 
-    epochs_key: str = "epochs"
-    """The setting that limits its epochs. Where that is unset, `epochs` does."""
+    prefix: str = ""
+    """Where `epochs` or `learning_rate` is set with this prefix, that is the phase's own."""
     prepare: Callable[[], None] = lambda: None
     """Called before a later phase, when the model has the best weights of the one before."""
 
@@ -100,21 +100,25 @@ def _clear_cache(model: EmbeddingRecommender, _keys: Any) -> None:
     model.cache.clear()
 
 
-class HistoryRecommender(Stepwise, GeneralRecommender):
-    """A model with nothing to train, which scores from a user's rows of the training data."""
+class Untrained(Stepwise):
+    """A model with nothing to train."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.nothing = nn.Parameter(torch.zeros(0))  # RecBole's trainer insists on an optimizer.
+
+    def steps(self) -> list[Step]:
+        return []
+
+
+class HistoryRecommender(Untrained, GeneralRecommender):
+    """A model that scores from a user's rows of the training data."""
 
     input_type = InputType.PAIRWISE
-
-    def __init__(self, config: Config, dataset: Dataset) -> None:
-        super().__init__(config, dataset)
-        self.nothing = nn.Parameter(torch.zeros(0))  # RecBole's trainer insists on an optimizer.
 
     def scores(self, users: Tensor) -> Tensor:
         """The score of every item, as [users, items]."""
         raise NotImplementedError
-
-    def steps(self) -> list[Step]:
-        return []
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, places = interaction[self.USER_ID].unique(return_inverse=True)

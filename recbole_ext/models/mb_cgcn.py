@@ -28,7 +28,7 @@ class MB_CGCN(GraphRecommender):
 
     def phases(self) -> list[Phase]:
         """As the authors do, pre-train E by the first behavior's LightGCN alone."""
-        return [Phase("pretrain_epochs"), Phase(prepare=self.complete_cascade)]
+        return [Phase("pretrain_"), Phase(prepare=self.complete_cascade)]
 
     def complete_cascade(self) -> None:
         self.n_stages = self.n_behaviors

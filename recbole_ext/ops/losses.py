@@ -25,6 +25,11 @@ def squared_norm(table: Tensor, rows: Tensor, present: Tensor) -> Tensor:
     return _WeightedSquares.apply(table, weights)
 
 
+def squared_sum(table: Tensor) -> Tensor:
+    """`table.square().sum()`."""
+    return _WeightedSquares.apply(table, table.new_ones(len(table)))
+
+
 class _WeightedSquares(torch.autograd.Function):
     """Its gradient is one pass over the table, where autograd's would be three."""
 

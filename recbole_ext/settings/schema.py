@@ -31,6 +31,10 @@ Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Depth = Annotated[int, Field(ge=1, le=4)]
+Rate = Annotated[float, Field(gt=0, le=1e30)]
+DenseLearner = Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], AnyCase]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Scale = Annotated[float, Field(ge=1e-3, le=1e30)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -54,7 +58,7 @@ class RunSettings(TypedDict):
     learner: Annotated[
         Literal["adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam"], AnyCase
     ]
-    learning_rate: Annotated[float, Field(gt=0, le=1e30)]
+    learning_rate: Rate
     weight_decay: Weight
     clip_grad_norm: (
         dict[Literal["max_norm", "norm_type", "error_if_nonfinite", "foreach"], Any] | None
@@ -93,21 +97,24 @@ class _UniformNegatives(TypedDict, total=False):
 class ModelSettings(TypedDict):
     """What all of the plugin's models are held to."""
 
-    protocol: Literal[True] | None
-    repeatable: Literal[False]
     enable_amp: Literal[False]
     enable_scaler: Literal[False]
     transform: None
 
 
-class GraphModelSettings(ModelSettings):
+class GeneralSettings(ModelSettings):
+    protocol: Literal[True] | None
+    repeatable: Literal[False]
+
+
+class GraphModelSettings(GeneralSettings):
     """What the multi-behavior graph networks take."""
 
-    embedding_size: Annotated[int, Field(ge=1, le=4096)]
+    embedding_size: Width
     reg_weight: Weight
     train_neg_sample_args: _UniformNegatives
     negatives_avoid: Literal["behavior", "all"]
-    learner: Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], AnyCase]
+    learner: DenseLearner
 
 
 class TSLMBRSettings(GraphModelSettings):
@@ -124,10 +131,14 @@ class MBHGCNSettings(GraphModelSettings):
     message_dropout: Dropout
 
 
-class ABDMBRSettings(MBHGCNSettings):
+class _Pretraining(TypedDict):
+    pretrain_epochs: Natural | None
+    pretrain_learning_rate: Rate | None
+
+
+class ABDMBRSettings(MBHGCNSettings, _Pretraining):
     aggregation: Annotated[Literal["projection", "sum", "adaptive", "none"], NoneAsWord]
     pretraining: Annotated[Literal["reuse", "discard", "none"], NoneAsWord]
-    pretrain_epochs: Natural | None
     editing: Annotated[Literal["both", "top", "none"], NoneAsWord]
     edit_count: Annotated[int, Field(ge=1, le=1000)]
     active_threshold: Natural
@@ -141,11 +152,46 @@ class CascadeSettings(GraphModelSettings):
     ]
 
 
-class MBCGCNSettings(CascadeSettings):
-    pretrain_epochs: Natural | None
+class MBCGCNSettings(CascadeSettings, _Pretraining):
+    pass
 
 
-class CascadingRankSettings(ModelSettings):
+class CascadingRankSettings(GeneralSettings):
     alpha: Annotated[float, Field(ge=0, le=1)]
     beta: Annotated[float, Field(ge=0, le=1)]
     tolerance: Annotated[float, Field(ge=1e-9, le=0.1)]
+
+
+class SessionSettings(ModelSettings):
+    repeatable: Literal[True]
+    train_neg_sample_args: None
+    MAX_ITEM_LIST_LENGTH: Annotated[int, Field(ge=1, le=1000)]
+
+
+class RAGGNNSettings(SessionSettings):
+    embedding_size: Width
+    hidden_size: Width | None
+    rnn_layers: Depth
+    gnn_layers: Depth
+    rnn_attention_layers: Annotated[int, Field(ge=0, le=4)]
+    gnn_attention_layers: Annotated[int, Field(ge=0, le=4)]
+    n_heads: Positive
+    fusion: Literal["gate", "mean", "ffn"]
+    dropout_prob: Dropout
+    reg_weight: Weight
+    loss_type: Literal["CE"]
+    learner: DenseLearner
+    similarity: Literal["dot", "cosine"]
+    temperature: Scale
+    embedding_dropout: Dropout
+    lr_decay: Annotated[float, Field(gt=0, le=1)]
+    lr_decay_epochs: Positive
+    sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
+
+
+class STANSettings(SessionSettings):
+    protocol: Literal[True] | None
+    n_neighbours: Annotated[int, Field(ge=1, le=10_000)]
+    position_scale: Scale
+    age_scale: Annotated[float, Field(ge=0.02, le=1e30)]
+    distance_scale: Scale

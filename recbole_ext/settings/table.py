@@ -1,37 +1,41 @@
 """The plugin's models. A new model needs a row here, a module and properties/model/<name>.yaml."""
 
+import re
 from dataclasses import dataclass
+from typing import Literal
 
 from recbole_ext.settings import schema
+
+Task = Literal["behaviors", "sessions"]
 
 
 @dataclass(frozen=True)
 class Entry:
-    module: str
-    """Where the class is. Checkpoints pickle this path, so it must stay importable."""
+    name: str
+    task: Task
     schema: type
     summary: str
 
+    @property
+    def module(self) -> str:
+        """Where the class is. Checkpoints pickle this path, so it must stay importable."""
+        return "recbole_ext.models." + re.sub("(?<=[a-z])(?=[A-Z])", "_", self.name).lower()
 
-MODELS = {
-    name: Entry(f"recbole_ext.models.{module}", settings, summary)
-    for name, module, settings, summary in [
-        ("TSL_MBR", "tsl_mbr", schema.TSLMBRSettings, "two-stage learning on behavior graphs"),
-        ("ABD_MBR", "abd_mbr", schema.ABDMBRSettings, "denoised behavior graphs"),
-        ("MB_HGCN", "mb_hgcn", schema.MBHGCNSettings, "a global graph, then each behavior's"),
-        ("CRGCN", "crgcn", schema.CascadeSettings, "residual convolutions along the funnel"),
-        ("MB_CGCN", "mb_cgcn", schema.MBCGCNSettings, "LightGCNs along the funnel"),
-        (
-            "CascadingRank",
-            "cascading_rank",
-            schema.CascadingRankSettings,
-            "personalized ranking along the funnel",
-        ),
-        (
-            "OwnHistory",
-            "own_history",
-            schema.ModelSettings,
-            "the user's own carts and views, then popular items",
-        ),
-    ]
-}
+
+_ENTRIES = [
+    Entry("TSL_MBR", "behaviors", schema.TSLMBRSettings, "two-stage learning on behavior graphs"),
+    Entry("ABD_MBR", "behaviors", schema.ABDMBRSettings, "pre-trains, then denoises the graphs"),
+    Entry("MB_HGCN", "behaviors", schema.MBHGCNSettings, "a global graph, then each behavior's"),
+    Entry("CRGCN", "behaviors", schema.CascadeSettings, "residual convolutions along the funnel"),
+    Entry("MB_CGCN", "behaviors", schema.MBCGCNSettings, "LightGCNs along the funnel"),
+    Entry("CascadingRank", "behaviors", schema.CascadingRankSettings, "ranking along the funnel"),
+    Entry("OwnHistory", "behaviors", schema.GeneralSettings, "the user's own carts and views"),
+    Entry("RAGGNN", "sessions", schema.RAGGNNSettings, "a session in time order and as a graph"),
+    Entry("STAN", "sessions", schema.STANSettings, "what similar, recent sessions clicked"),
+]
+MODELS = {entry.name: entry for entry in _ENTRIES}
+
+
+def task_of(model: str) -> Task | None:
+    """None for one of RecBole's models."""
+    return MODELS[model].task if model in MODELS else None

@@ -34,6 +34,9 @@ class Trainer(recbole.trainer.Trainer):
 
     def __init__(self, config: Config, model: nn.Module) -> None:
         Path(config["checkpoint_dir"]).mkdir(parents=True, exist_ok=True)  # RecBole's way races.
+        self.phases = model.phases() if isinstance(model, Stepwise) else [Phase()]
+        self.phase = 0
+        """The index of the current phase."""
         super().__init__(config, model)
         self.saved_model_file = str(
             Path(self.checkpoint_dir, f"{unique_name(config['model'])}.pth")
@@ -43,11 +46,8 @@ class Trainer(recbole.trainer.Trainer):
         """Called when an epoch has been trained, and again if it is then validated."""
         self.ranking: Ranking | None = None
         """The lists behind the latest evaluation, if it was a full ranking of purchases."""
-        self.phases = model.phases() if isinstance(model, Stepwise) else [Phase()]
-        self.phase = 0
-        """The index of the current phase."""
         self.kept_epochs: dict[str, int] = {}
-        """How long the weights that were kept had trained, by each phase's `epochs_key`."""
+        """How long the weights that were kept had trained, by each phase's setting for that."""
         self.data: dict[str, Any] = {}
         """What `checkpoint.describe_data` says of the training data."""
         self._writes_file = True
@@ -55,6 +55,8 @@ class Trainer(recbole.trainer.Trainer):
         self._resumed: checkpoint.Checkpoint | None = None
 
     def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
+        if len(self.phases) > 1:
+            self.learning_rate = self._phase_setting("learning_rate")
         optimizer = super()._build_optimizer(**options)
         if isinstance(self.model, Stepwise) and isinstance(optimizer, torch.optim.Adam):
             for group in optimizer.param_groups:
@@ -84,9 +86,12 @@ class Trainer(recbole.trainer.Trainer):
             self._limit_epochs()
         return super().fit(train_data, valid_data, verbose, saved, *args, **options)
 
+    def _phase_setting(self, key: str) -> Any:
+        own = self.config[self.phases[self.phase].prefix + key]
+        return self.config[key] if own is None else own
+
     def _limit_epochs(self) -> None:
-        limit = self.config[self.phases[self.phase].epochs_key]
-        self.epochs: int = self.config["epochs"] if limit is None else limit
+        self.epochs: int = self._phase_setting("epochs")
         self.eval_step = min(self.config["eval_step"], self.epochs)
 
     def _begin_next_phase(self) -> None:
@@ -105,7 +110,7 @@ class Trainer(recbole.trainer.Trainer):
 
     def _keep(self, epochs: int) -> None:
         """Take the model as it is now for the best of its phase."""
-        self.kept_epochs[self.phases[self.phase].epochs_key] = epochs
+        self.kept_epochs[f"{self.phases[self.phase].prefix}epochs"] = epochs
         if self.phase + 1 < len(self.phases):
             weights = copy.deepcopy(self.model.state_dict())
             self._handover = weights, checkpoint.random_state(self._train_data)
@@ -119,6 +124,7 @@ class Trainer(recbole.trainer.Trainer):
     ) -> Any:
         started = time.perf_counter()
         if isinstance(self.model, Stepwise):
+            self._decay_learning_rate(epoch_idx)
             loss = self._train_steps(train_data, show_progress)
         else:
             loss = super()._train_epoch(
@@ -128,6 +134,12 @@ class Trainer(recbole.trainer.Trainer):
         self.history.append(place | {"loss": loss, "seconds": time.perf_counter() - started})
         self.on_progress(self.history[-1])
         return loss
+
+    def _decay_learning_rate(self, epoch_idx: int) -> None:
+        if (decay := self.config["lr_decay"]) not in (None, 1):
+            factor = decay ** (epoch_idx // self.config["lr_decay_epochs"])
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.learning_rate * factor
 
     def _train_steps(
         self, train_data: AbstractDataLoader, show_progress: bool

@@ -1,0 +1,4 @@
+USER_ID_FIELD: session_id
+BEHAVIOR_FIELD: ~
+MAX_ITEM_LIST_LENGTH: 20
+eval_batch_size: 8388608

@@ -1,0 +1,95 @@
+"""The bases of the models that predict a session's next click."""
+
+import torch
+import torch.nn.functional as F
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import SequentialRecommender
+from recbole.utils import InputType
+from torch import Tensor, nn
+
+from recbole_ext.models.base import Step, Stepwise
+from recbole_ext.ops.losses import squared_sum
+from recbole_ext.ops.rows import normalized
+from recbole_ext.ops.sessions import Sessions
+from recbole_ext.ops.softmax import cross_entropy
+
+
+class SessionRecommender(Stepwise, SequentialRecommender):
+    """A model that scores from the clicks so far, whoever made them."""
+
+    input_type = InputType.POINTWISE
+
+    def sessions(self, interaction: Interaction) -> Sessions:
+        padded, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        return Sessions(padded, lengths, self.max_seq_length)
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        scores = self.full_sort_predict(interaction)
+        return scores.gather(1, interaction[self.ITEM_ID].unsqueeze(1)).squeeze(1)
+
+
+class SessionEncoder(SessionRecommender):
+    """A network that encodes a session, scores items by inner product, and learns by softmax."""
+
+    def __init__(self, config: Config, dataset: Dataset) -> None:
+        super().__init__(config, dataset)
+        self.is_cosine = config["similarity"] == "cosine"
+        self.temperature: float = config["temperature"]
+        self.n_negatives: int | None = config["sampled_negatives"]
+        self.reg_weight: float = config["reg_weight"] / config["train_batch_size"]
+        self.embedding = nn.Parameter(0.01 * torch.randn(self.n_items, config["embedding_size"]))
+        self.embedding_dropout = nn.Dropout(config["embedding_dropout"])
+        counts = dataset.inter_feat[self.ITEM_ID].bincount(minlength=self.n_items)
+        self.register_buffer("popularity", counts / counts.sum(), persistent=False)
+
+    def encode(self, clicks: Tensor, sessions: Sessions) -> Tensor:
+        """The [clicks, d] embeddings of `sessions` → [B, d]."""
+        raise NotImplementedError
+
+    def item_vectors(self, rows: Tensor) -> Tensor:
+        """What some rows of the embedding stand for, as clicks and as candidates."""
+        return normalized(rows) if self.is_cosine else rows
+
+    def queries(self, encoded: Tensor) -> Tensor:
+        """The vectors whose inner products with `item_vectors` are the logits."""
+        return F.normalize(encoded) / self.temperature if self.is_cosine else encoded
+
+    def forward(self, sessions: Sessions, rows: Tensor | None = None) -> Tensor:
+        """The batch's queries, in its own order. `rows` is `embedding[sessions.items]`."""
+        rows = self.embedding.index_select(0, sessions.items) if rows is None else rows
+        clicks = self.embedding_dropout(self.item_vectors(rows))
+        return self.queries(self.encode(clicks, sessions)).index_select(0, sessions.restore)
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        items = self.item_vectors(self.embedding[interaction[self.ITEM_ID]])
+        return (self(self.sessions(interaction)) * items).sum(1)
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self(self.sessions(interaction)) @ self.item_vectors(self.embedding).T
+
+    def steps(self) -> list[Step]:
+        loss = self.full_loss if self.n_negatives is None else self.sampled_loss
+        return [Step(loss, list(self.parameters()))]
+
+    def full_loss(self, batch: Interaction) -> Tensor:
+        queries, items = self(self.sessions(batch)), self.item_vectors(self.embedding)
+        penalty = self.reg_weight * squared_sum(self.embedding)
+        return cross_entropy(queries, items, batch[self.ITEM_ID]) + penalty
+
+    def sampled_loss(self, batch: Interaction) -> Tensor:
+        """The softmax over the batch's targets and some uniform draws, with log-Q correction."""
+        assert self.n_negatives is not None
+        sessions, targets = self.sessions(batch), batch[self.ITEM_ID]
+        drawn = torch.randint(self.n_items, (self.n_negatives,), device=targets.device)
+        items, places = torch.cat([targets, drawn]).unique(return_inverse=True)
+        # Q is an item's chance to be a candidate: drawn, or the target of a session.
+        draws = self.n_negatives / self.n_items + len(batch) * self.popularity[items]
+        chances = -torch.expm1(-draws)
+
+        rows = self.embedding.index_select(0, torch.cat([sessions.items, items]))  # One gradient.
+        clicks, candidates = rows.split([len(sessions.items), len(items)])
+        queries, vectors = self(sessions, clicks), self.item_vectors(candidates)
+        penalty = self.reg_weight * (candidates.square().sum(1) / chances).sum()
+        return cross_entropy(queries, vectors, places[: len(batch)], -chances.log()) + penalty

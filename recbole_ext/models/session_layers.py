@@ -1,0 +1,95 @@
+"""Layers that map the clicks of `Sessions` to new vectors: [clicks, d] → [clicks, d]."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from recbole_ext.ops.sessions import SessionGraphs, Sessions
+
+
+class BiLSTM(nn.Module):
+    """Reads each session in both directions, and maps the two states back to width d."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(size, width, bidirectional=True)
+        self.merge = nn.Linear(2 * width, size)
+
+    def forward(self, x: Tensor, sessions: Sessions) -> Tensor:
+        return self.merge(sessions.unpack(self.lstm(sessions.pack(x))[0]))
+
+
+class GatedGraphLayer(nn.Module):
+    """SR-GNN's update of each node from its neighbours: [nodes, d] → [nodes, d]."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.incoming, self.outgoing = nn.Linear(size, size), nn.Linear(size, size)
+        self.update = nn.GRUCell(2 * size, size)
+
+    def forward(self, x: Tensor, graphs: SessionGraphs) -> Tensor:
+        messages = graphs.incoming(self.incoming(x)), graphs.outgoing(self.outgoing(x))
+        return self.update(torch.cat(messages, dim=1), x)
+
+
+class AttentionBlock(nn.Module):
+    """Multi-head self-attention and a GELU feed-forward, each with a residual and a layer norm."""
+
+    def __init__(self, size: int, n_heads: int, dropout: float, is_causal: bool) -> None:
+        super().__init__()
+        self.n_heads, self.is_causal = n_heads, is_causal
+        self.query, self.key, self.value, self.merge = (nn.Linear(size, size) for _ in range(4))
+        self.feed_forward = nn.Sequential(
+            nn.Linear(size, 4 * size), nn.GELU(), nn.Linear(4 * size, size)
+        )
+        self.first_norm, self.second_norm = (nn.LayerNorm(size, eps=1e-12) for _ in range(2))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, sessions: Sessions) -> Tensor:
+        """Sessions of one length go together, so nothing is padded."""
+        heads = (self._heads(layer(x)) for layer in (self.query, self.key, self.value))
+        attended = [
+            F.scaled_dot_product_attention(
+                query.transpose(1, 2),
+                key.transpose(1, 2),
+                value.transpose(1, 2),
+                dropout_p=self.dropout.p * self.training,
+                is_causal=self.is_causal,
+            ).transpose(1, 2)
+            for query, key, value in zip(*map(sessions.by_length, heads), strict=True)
+        ]
+        return self._finish(x, torch.cat([group.flatten(0, 1) for group in attended]))
+
+    def at_last_click(self, x: Tensor, sessions: Sessions) -> Tensor:
+        """`forward`'s result for each session's last click alone, as [B, d]."""
+        last = x.index_select(0, sessions.last)
+        query = self._heads(self.query(last)).index_select(0, sessions.owner)
+        logits = (query * self._heads(self.key(x))).sum(2) / query.shape[2] ** 0.5
+        weights = self.dropout(sessions.softmax(logits)).unsqueeze(2)
+        return self._finish(last, sessions.sum(weights * self._heads(self.value(x))))
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(1, (self.n_heads, -1))
+
+    def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = self.first_norm(x + self.dropout(self.merge(attended.flatten(1))))
+        return self.second_norm(x + self.dropout(self.feed_forward(x)))
+
+
+class Attention(nn.Module):
+    """Any number of blocks, read at each session's last click: [clicks, d] → [B, d]."""
+
+    def __init__(self, count: int, size: int, n_heads: int, dropout: float, is_causal: bool):
+        super().__init__()
+        self.blocks = nn.ModuleList(
+            AttentionBlock(size, n_heads, dropout, is_causal) for _ in range(count)
+        )
+
+    def forward(self, x: Tensor, sessions: Sessions) -> Tensor:
+        if not self.blocks:
+            return x.index_select(0, sessions.last)
+        *earlier, final = self.blocks
+        for block in earlier:
+            x = block(x, sessions)
+        assert isinstance(final, AttentionBlock)
+        return final.at_last_click(x, sessions)

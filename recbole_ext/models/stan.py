@@ -1,0 +1,86 @@
+"""STAN: sequence and time aware neighbourhood. Garg et al., SIGIR 2019."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_ext.data.sequences import BehaviorSequenceDataset
+from recbole_ext.models.base import Untrained
+from recbole_ext.models.session_base import SessionRecommender
+from recbole_ext.ops.ranking import NO_ITEM, top_k
+
+_BLOCK = 128
+"""Sessions scored at once. Each holds all the clicks of all its neighbours."""
+
+
+class STAN(Untrained, SessionRecommender):
+    """Recommends what similar, recent sessions clicked near the item that they share last."""
+
+    def __init__(self, config: Config, dataset: BehaviorSequenceDataset) -> None:
+        super().__init__(config, dataset)
+        self.n_neighbours: int = config["n_neighbours"]
+        self.position_scale: float = config["position_scale"]
+        self.distance_scale: float = config["distance_scale"]
+
+        owners, items, positions, times = dataset.training_clicks()
+        self.past = _last_positions(owners, items, positions, (dataset.user_num, self.n_items))
+        ends = np.full(dataset.user_num, times.min())
+        np.maximum.at(ends, owners, times)
+        ages = (times.max() - ends) / (np.ptp(times) or 1)
+        # The current session's length and time would scale all of its scores alike.
+        lengths = np.bincount(owners, minlength=len(ends)).clip(1)
+        weights = np.exp(-ages / config["age_scale"]) / np.sqrt(lengths)
+        self.weighted = (sp.diags_array(weights) @ (self.past > 0)).T.tocsr()
+        """Items × past sessions."""
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        sessions = self.sessions(interaction)
+        columns = sessions.owner, sessions.items, sessions.position, sessions.restore
+        owners, items, positions, restore = (column.cpu().numpy() for column in columns)
+        current = _last_positions(owners, items, positions, (len(sessions), self.n_items))[restore]
+        scores = torch.zeros(current.shape)
+        for start in range(0, len(scores), _BLOCK):
+            self.add_votes(current[start : start + _BLOCK], scores[start : start + _BLOCK])
+        return scores.to(sessions.items.device)
+
+    def neighbours(self, current: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row of `current` with each of its nearest past sessions, and their similarity."""
+        counts = np.diff(current.indptr)
+        lengths = np.maximum.reduceat(current.data, current.indptr[:-1])
+        recency = current.astype(float)
+        recency.data = np.exp((current.data - lengths.repeat(counts)) / self.position_scale)
+        similar = (recency @ self.weighted).sorted_indices()
+
+        # A row's entries side by side, from column 1: to `top_k`, 0 is no item.
+        counts = np.diff(similar.indptr)
+        table = np.full((len(counts), counts.max() + 1), -np.inf)
+        table[:, 1:][np.arange(counts.max()) < counts[:, None]] = similar.data
+        best = top_k(torch.from_numpy(table), min(self.n_neighbours, table.shape[1])).numpy()
+        rows = (best != NO_ITEM).nonzero()[0]
+        entries = similar.indptr[rows] + best[best != NO_ITEM] - 1
+        return rows, similar.indices[entries], similar.data[entries]
+
+    def add_votes(self, current: sp.csr_array, scores: Tensor) -> None:
+        rows, neighbours, similarities = self.neighbours(current)
+        clicks = self.past[neighbours]
+        counts = np.diff(clicks.indptr)
+        cells = rows.repeat(counts) * self.n_items + clicks.indices
+        # The anchor is the neighbour's position of the shared item that is latest in `current`.
+        span = np.int64(clicks.data.max(initial=0)) + 1
+        keys = current.toarray().ravel()[cells] * span + clicks.data
+        anchors = np.maximum.reduceat(keys, clicks.indptr[:-1]) % span
+        distances = abs(clicks.data - anchors.repeat(counts))
+        votes = similarities.repeat(counts) * np.exp(-distances / self.distance_scale)
+        scores.view(-1).index_add_(0, torch.from_numpy(cells), torch.from_numpy(votes).float())
+
+
+def _last_positions(
+    owners: np.ndarray, items: np.ndarray, positions: np.ndarray, shape: tuple[int, int]
+) -> sp.csr_array:
+    """Sessions × items, with the position from 1 of the last click on each."""
+    _, last = np.unique((owners.astype(np.int64) * shape[1] + items)[::-1], return_index=True)
+    entries = positions[::-1][last].astype(np.int32) + 1
+    return sp.csr_array((entries, (owners[::-1][last], items[::-1][last])), shape)

@@ -1,0 +1,94 @@
+"""A batch of sessions without its padding, and the structures that networks read from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence
+
+
+@dataclass(frozen=True)
+class SessionGraphs:
+    """Each session's directed graph of distinct items, all as one graph."""
+
+    clicks: Tensor
+    """[nodes]: the first click on each."""
+    node_of: Tensor
+    """[clicks]."""
+    sources: Tensor
+    """[edges]: there is one edge however often one item follows another."""
+    targets: Tensor
+
+    def incoming(self, x: Tensor) -> Tensor:
+        """The mean of the [nodes, d] `x` over each node's predecessors, or 0."""
+        return _mean(x, self.sources, self.targets)
+
+    def outgoing(self, x: Tensor) -> Tensor:
+        return _mean(x, self.targets, self.sources)
+
+
+def _mean(x: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
+    shares = 1 / receivers.bincount()[receivers].unsqueeze(1)
+    return torch.zeros_like(x).index_add_(0, receivers, x.index_select(0, senders) * shares)
+
+
+class Sessions:
+    """The clicks of B sessions in one row: session after session, the longest first."""
+
+    def __init__(self, padded: Tensor, lengths: Tensor, limit: int) -> None:
+        """Keep the last `limit` clicks of each row of the [B, width] items `padded`."""
+        self.lengths, order = lengths.clamp(1, limit).sort(descending=True, stable=True)
+        self.restore = order.argsort()
+        """Puts a result for each session back into the order of `padded`."""
+        self.last = self.lengths.cumsum(0) - 1
+        """[B]: each session's last click."""
+        self.owner = torch.repeat_interleave(self.lengths)
+        """[clicks]: each click's session."""
+        self.age = self.last[self.owner] - torch.arange(len(self.owner), device=padded.device)
+        """[clicks]: how many clicks follow it."""
+        self.position = self.lengths[self.owner] - 1 - self.age
+        rows = order[self.owner]
+        self.items = padded[rows, lengths.clamp_min(1)[rows] - 1 - self.age]
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def graphs(self) -> SessionGraphs:
+        keys, node_of = (self.items * len(self) + self.owner).unique(return_inverse=True)
+        followed = self.age.nonzero().squeeze(1)
+        edges = (node_of[followed] * len(keys) + node_of[followed + 1]).unique()
+        clicks = torch.arange(len(node_of), device=keys.device)
+        firsts = keys.scatter_reduce(0, node_of, clicks, "amin", include_self=False)
+        return SessionGraphs(firsts, node_of, edges // len(keys), edges % len(keys))
+
+    def by_length(self, x: Tensor) -> list[Tensor]:
+        """The [clicks, …] `x` as one [sessions, length, …] view for each length."""
+        lengths, counts = (t.tolist() for t in self.lengths.unique_consecutive(return_counts=True))
+        shapes = list(zip(counts, lengths, strict=True))
+        parts = x.split([count * length for count, length in shapes])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, shapes, strict=True)]
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        """The softmax of [clicks, m] `logits` over each session's clicks."""
+        zeros, owners = logits.new_zeros(len(self), logits.shape[1]), self.owner.unsqueeze(1)
+        peaks = zeros.scatter_reduce(
+            0, owners.expand_as(logits), logits.detach(), "amax", include_self=False
+        )
+        powers = (logits - peaks[self.owner]).exp()
+        return powers / self.sum(powers).index_select(0, self.owner)
+
+    def sum(self, x: Tensor) -> Tensor:
+        """[clicks, …] → [B, …]."""
+        return x.new_zeros(len(self), *x.shape[1:]).index_add_(0, self.owner, x)
+
+    def pack(self, x: Tensor) -> PackedSequence:
+        """The [clicks, d] `x` step by step, as torch's recurrent layers take it."""
+        return PackedSequence(x.index_select(0, self._by_step), self.position.bincount().cpu())
+
+    def unpack(self, packed: PackedSequence) -> Tensor:
+        return packed.data.index_select(0, self._by_step.argsort())
+
+    @cached_property
+    def _by_step(self) -> Tensor:
+        return self.position.argsort(stable=True)
