@@ -16,7 +16,23 @@ class BiLSTM(nn.Module):
         self.merge = nn.Linear(2 * width, size)
 
     def forward(self, x: Tensor, sessions: Sessions) -> Tensor:
-        return self.merge(sessions.unpack(self.lstm(sessions.pack(x))[0]))
+        """`self.lstm`'s equations. Its own gradient for packed input costs steps × clicks."""
+        (ahead, sizes), (back, _) = sessions.by_step(), sessions.by_step(backward=True)
+        w_input, w_state, *biases = map(torch.stack, zip(*self.lstm.all_weights, strict=True))
+        clicks = x.index_select(0, torch.cat([ahead, back])).unflatten(0, (2, -1))
+        inputs = torch.baddbmm(torch.add(*biases).unsqueeze(1), clicks, w_input.mT)
+
+        states: list[Tensor] = []  # Each is [direction, sessions, width].
+        cell = x.new_zeros(2, len(sessions), 1)
+        for size, gates in zip(sizes, inputs.split(sizes, dim=1), strict=True):
+            if states:
+                gates = torch.baddbmm(gates, states[-1][:, :size], w_state.mT)
+            write, keep, new, show = gates.chunk(4, dim=2)
+            cell = torch.addcmul(keep.sigmoid() * cell[:, :size], write.sigmoid(), new.tanh())
+            states.append(show.sigmoid() * cell.tanh())
+
+        both = zip(torch.cat(states, dim=1), (ahead, back), strict=True)
+        return self.merge(torch.cat([h.index_select(0, order.argsort()) for h, order in both], 1))
 
 
 class GatedGraphLayer(nn.Module):

@@ -1,11 +1,9 @@
 """A batch of sessions without its padding, and the structures that networks read from it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import PackedSequence
 
 
 @dataclass(frozen=True)
@@ -82,13 +80,10 @@ class Sessions:
         """[clicks, …] → [B, …]."""
         return x.new_zeros(len(self), *x.shape[1:]).index_add_(0, self.owner, x)
 
-    def pack(self, x: Tensor) -> PackedSequence:
-        """The [clicks, d] `x` step by step, as torch's recurrent layers take it."""
-        return PackedSequence(x.index_select(0, self._by_step), self.position.bincount().cpu())
+    def by_step(self, backward: bool = False) -> tuple[Tensor, list[int]]:
+        """The clicks in the order that a recurrent layer reads them, and how many each step has.
 
-    def unpack(self, packed: PackedSequence) -> Tensor:
-        return packed.data.index_select(0, self._by_step.argsort())
-
-    @cached_property
-    def _by_step(self) -> Tensor:
-        return self.position.argsort(stable=True)
+        A step's clicks belong to the first so many sessions.
+        """
+        steps = self.age if backward else self.position
+        return steps.argsort(stable=True), steps.bincount().tolist()
