@@ -16,28 +16,43 @@ from recbole.utils import init_seed
 from tabulate import tabulate
 
 from recbole_ext.integration.seams import tidy_trainers
+from recbole_ext.training.trainer import Trainer
+
+_SCRATCH = tempfile.TemporaryDirectory()
+
+
+def parse(description: str | None, *datasets: str, **options: str) -> argparse.Namespace:
+    """The datasets and `options` on the command line, with these as their defaults."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("datasets", nargs="*", default=list(datasets))
+    for name, default in ({"data_path": "dataset"} | options).items():
+        parser.add_argument(f"--{name}", default=default)
+    arguments = parser.parse_args()
+    del sys.argv[1:]  # RecBole's Config would read them as well.
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "recbole"))
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads, {libraries}")
+    return arguments
+
+
+def load(model: str, dataset: str, data_path: str, **settings: Any) -> tuple[Config, Any, Any, Any]:
+    """The config and its three loaders."""
+    settings |= {"data_path": data_path, "checkpoint_dir": _SCRATCH.name, "use_gpu": False}
+    config = Config(model, dataset, config_dict=settings)
+    init_seed(config["seed"], True)
+    return config, *data_preparation(config, create_dataset(config))
 
 
 def each_dataset(description: str | None) -> Iterator[tuple[Config, Any, Any, Any]]:
-    """TSL_MBR's config and its three loaders, for each dataset on the command line."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("datasets", nargs="*", default=["taobao", "beibei"])
-    parser.add_argument("--data_path", default="dataset")
-    arguments = parser.parse_args()
-    del sys.argv[1:]  # RecBole's Config would read them as well.
-
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "recbole"))
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, {libraries}")
-    with tempfile.TemporaryDirectory() as folder, tidy_trainers():
+    """What `load` gives, for the model and each multi-behavior dataset on the command line."""
+    arguments = parse(description, "taobao", "beibei", model="TSL_MBR")
+    with tidy_trainers():
         for name in arguments.datasets:
-            settings = {
-                "data_path": arguments.data_path,
-                "checkpoint_dir": folder,
-                "use_gpu": False,
-            }
-            config = Config("TSL_MBR", name, config_dict=settings)
-            init_seed(config["seed"], True)
-            yield config, *data_preparation(config, create_dataset(config))
+            yield load(arguments.model, name, arguments.data_path)
+
+
+def trainer_of(config: Config, train: Any) -> Trainer:
+    with tidy_trainers():
+        return Trainer(config, config.model_class(config, train.dataset))
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

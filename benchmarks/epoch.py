@@ -1,4 +1,4 @@
-"""A training epoch of TSL_MBR, against the same model on whole graphs with other kernels."""
+"""A training epoch of a graph model, against the same model on whole graphs with other kernels."""
 
 import copy
 from statistics import median
@@ -7,28 +7,31 @@ from typing import Any
 import torch
 from recbole.config import Config
 
-from benchmarks.common import each_dataset, report, seconds
-from benchmarks.peers import PEERS, renormalizing_edge_list
-from recbole_ext.models.tsl_mbr import TSL_MBR
+from benchmarks.common import each_dataset, report, seconds, trainer_of
+from benchmarks.peers import PEERS, coo, renormalizing_edge_list
 from recbole_ext.training.trainer import Trainer
+from tests.plain_hierarchies import PlainABDMBR
 from tests.plain_tsl_mbr import PlainTSLMBR
 
 
-def peer_trainer(config: Config, train: Any, propagation: Any) -> Trainer:
-    return Trainer(config, PlainTSLMBR(config, train.dataset, propagation))
+def peer_trainers(config: Config, train: Any) -> dict[str, Trainer]:
+    def peer(plain: type, propagation: Any, config: Config = config) -> Trainer:
+        return Trainer(config, plain(config, train.dataset, propagation))
+
+    if config["model"] == "ABD_MBR":
+        return {"torch.sparse COO": peer(PlainABDMBR, coo)}
+    # The authors' code renormalizes in every call, and its second step too runs backward
+    # through the graphs. That is the work of the unfrozen schedule.
+    unfrozen = copy.deepcopy(config)
+    unfrozen["schedule"] = "unfrozen"
+    return {name: peer(PlainTSLMBR, make) for name, make in PEERS.items()} | {
+        "PyG, used as the authors do": peer(PlainTSLMBR, renormalizing_edge_list, unfrozen)
+    }
 
 
 def main() -> None:
     for config, train, *_ in each_dataset(__doc__):
-        ours = Trainer(config, TSL_MBR(config, train.dataset))
-        peers = {name: peer_trainer(config, train, make) for name, make in PEERS.items()}
-        # The authors' code renormalizes in every call, and its second step too runs backward
-        # through the graphs. That is the work of the unfrozen schedule.
-        unfrozen = copy.deepcopy(config)
-        unfrozen["schedule"] = "unfrozen"
-        peers["PyG, used as the authors do"] = peer_trainer(
-            unfrozen, train, renormalizing_edge_list
-        )
+        ours, peers = trainer_of(config, train), peer_trainers(config, train)
         batches = list(train)
 
         # The warm-up doubles as the check that all of them compute the same losses.

@@ -7,3 +7,10 @@ BEHAVIOR_FIELD: behavior    # The .inter column that holds the behavior; ~ if al
 behaviors: ~                # The behaviors to use, in funnel order. By default all, commonest first.
 target_behavior: ~          # The one to predict. By default, the last of `behaviors`.
 behavior_values: ~          # {behavior: [values]}, where the column holds codes or ratings.
+
+TAG_FIELD: auto             # The .item column of tags, or ~. auto: `tags`, or the only candidate.
+cold_items: False           # Whether items that are only in the .item file can be recommended.
+
+click_negatives: ~          # logged | uniform | popularity. By default logged if there are labels.
+n_negatives: 1              # Sampled for each click.
+base_auc: ~                 # What RelaImpr compares with. By default, the AUC of popularity.

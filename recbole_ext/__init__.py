@@ -5,15 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
 
-from recbole_ext.errors import DivergedError, InputError
+from recbole_ext.errors import DivergedError, InputError, UnknownItemsWarning
 
 if TYPE_CHECKING:
     from recbole_ext.conversion import convert
     from recbole_ext.experiment import resume, run
+    from recbole_ext.serving.recommender import Recommender
 
-__all__ = ["DivergedError", "InputError", "convert", "resume", "run"]
+__all__ = [
+    "DivergedError",
+    "InputError",
+    "Recommender",
+    "UnknownItemsWarning",
+    "convert",
+    "resume",
+    "run",
+]
 
-_LAZY = {"convert": "conversion", "resume": "experiment", "run": "experiment"}
+_LAZY = {
+    "Recommender": "serving.recommender",
+    "convert": "conversion",
+    "resume": "experiment",
+    "run": "experiment",
+}
 
 # RecBole takes seconds to import, so the plugin waits until something else imports it.
 register_post_import_hook("recbole_ext.integration:install", "recbole")

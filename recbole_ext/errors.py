@@ -8,8 +8,23 @@ class InputError(ValueError):
     """A setting, name or file that can't be used. The message names the cause."""
 
 
+class FieldError(InputError):
+    """An argument of a request that can't be used. An HTTP answer points to `field`."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(field, problem)
+        self.field = field
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
 class DivergedError(ValueError):
     """A model gave a loss or a score that is not a number."""
+
+
+class UnknownItemsWarning(UserWarning):
+    """A request named items that the model doesn't know, and they were skipped."""
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

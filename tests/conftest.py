@@ -1,12 +1,14 @@
 import gc
 import logging
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 import recbole_ext  # noqa: F401 - the plugin loads before anything imports RecBole.
-from tests.helpers import click_events, shop_events, write_events
+from tests.helpers import click_events, run, shop_events, write_events
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -40,3 +42,28 @@ def clicks():
     events = click_events()
     write_events("clicks", events)
     return events
+
+
+@pytest.fixture
+def readers():
+    """The events of dataset/readers: one behavior, and tags and groups that tell the tastes."""
+    events = shop_events(n_users=60, n_items=60).drop_duplicates(["user_id", "item_id"])
+    events = events.drop(columns="behavior").assign(
+        timestamp=events.timestamp + events.index / 4096
+    )
+    folder = write_events("readers", events).parent
+    tags = [f"i{n}\t{f'genre{n % 3} shelf{n % 12} own{n}' if n % 10 else ''}\n" for n in range(60)]
+    (folder / "readers.item").write_text("".join(["item_id:token\ttags:token_seq\n", *tags]))
+    groups = [f"u{n}\tg{n % 2}\n" for n in range(50)]
+    (folder / "readers.user").write_text("".join(["user_id:token\tgroup:token\n", *groups]))
+    return events
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """The folder of a TSL_MBR that has learned all of the shop's events, and those events."""
+    events = shop_events()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("served"))
+        write_events("shop", events)
+        return SimpleNamespace(folder=Path(run(refit="all")["run_folder"]).resolve(), events=events)

@@ -29,6 +29,7 @@ BY_SESSION = {
     "show_progress": False,
     "use_gpu": False,
 }
+LABELED = {"protocol": True, "eval_args": {"mode": "labeled"}, "show_progress": False}
 
 
 def shop_events(seed=0, n_users=40, n_items=120):

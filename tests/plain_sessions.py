@@ -66,6 +66,9 @@ class PlainRAGGNN(RAGGNN):
         is_cosine = self.config["similarity"] == "cosine"
         table = F.normalize(self.embedding) if is_cosine else self.embedding
         vectors = torch.stack([self.session_vector(table, clicks) for clicks in histories(batch)])
+        if self.config["click_residual"]:
+            means = [self.recency[: len(c)].flip(0).softmax(0) @ table[c] for c in histories(batch)]
+            vectors = (F.normalize(vectors) if is_cosine else vectors) + torch.stack(means)
         if is_cosine:
             vectors = F.normalize(vectors) / self.config["temperature"]
         return vectors @ table.T

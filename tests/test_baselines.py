@@ -23,7 +23,10 @@ def test_cascading_rank_reaches_the_fixed_point(shop, alpha, beta):
         )
     users = torch.arange(n_users).repeat(2)  # More than are ranked at once.
     torch.testing.assert_close(
-        data.model.scores(users), ranks[n_users:].T[users], atol=1e-6, rtol=1e-4
+        data.model.full_sort_predict({"user_id": users}).view(len(users), -1),
+        ranks[n_users:].T[users],
+        atol=1e-6,
+        rtol=1e-4,
     )
 
 
@@ -36,7 +39,8 @@ def test_cascading_rank_refuses_weights_without_a_fixed_point(shop):
 def test_own_history_goes_by_depth_then_recency_or_popularity(shop, timed):
     write_events("shop", shop if timed else shop.drop(columns="timestamp"))
     data = build("OwnHistory", **SHOP)
-    split, scores = data.dataset.split, data.model.scores(torch.arange(data.model.n_users))
+    split, users = data.dataset.split, data.dataset.get_user_feature()
+    scores = data.model.full_sort_predict(users).view(len(users), -1)
     known = split.period == 0
     popularity = np.bincount(
         split.item[known & (split.behavior == 2)], minlength=data.model.n_items

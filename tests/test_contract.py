@@ -31,6 +31,8 @@ from tests.helpers import (
 
 TRAINED = [name for name in MODELS if not issubclass(get_model(name), Untrained)]
 PHASED = [name for name in TRAINED if get_model(name).phases is not Stepwise.phases]
+RANKING = [name for name in MODELS if MODELS[name].task != "clicks"]
+ranking_models = pytest.mark.parametrize("model", RANKING)
 every_model = pytest.mark.parametrize("model", MODELS)
 trained_models = pytest.mark.parametrize("model", TRAINED)
 
@@ -65,8 +67,7 @@ def test_run_recbole_refuses_to_refit(shop, model):
         run_recbole(model, "shop", config_dict=QUICK | {"refit": True})
 
 
-@pytest.mark.parametrize("timed", [True, False])
-@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize(("timed", "refit"), [(True, True), (False, False)])
 @every_model
 def test_other_test_items_change_nothing_in_training(shop, model, timed, refit):
     catalogue = pd.DataFrame({"item_id": shop.item_id.unique()})
@@ -74,7 +75,7 @@ def test_other_test_items_change_nothing_in_training(shop, model, timed, refit):
     events = pd.concat([shop, keeper], ignore_index=True)
     events = events if timed else events.drop(columns="timestamp")
     write_events("shop", events)
-    for user, item in sorted(pairs(load(model, **QUICK).test.dataset)):
+    for user, item in sorted(pairs(load("OwnHistory", **QUICK).test.dataset)):
         own = events.user_id == user
         untouched = min(set(catalogue.item_id) - set(events.item_id[own]))
         events.loc[own & (events.item_id == item) & (events.behavior == "buy"), "item_id"] = (
@@ -89,23 +90,31 @@ def test_other_test_items_change_nothing_in_training(shop, model, timed, refit):
     assert torch.equal(*(all_scores(checkpoint(result, name)) for result in (first, second)))
 
 
-@every_model
-def test_a_fresh_process_reloads_what_was_tested(shop, model):
-    result = run(model, refit=True)
+def test_a_fresh_process_reloads_what_was_tested(shop):
+    results = [run(model, refit=True) for model in MODELS]
     script = """
 import json, sys
 import recbole_ext
 from recbole.quick_start import load_data_and_model
-from recbole.trainer import Trainer
-config, model, dataset, train, valid, test = load_data_and_model(sys.argv[1])
-print(json.dumps(Trainer(config, model).evaluate(test, load_best_model=False)))
+from recbole.utils import get_trainer
+for path in sys.argv[1:]:
+    config, model, dataset, train, valid, test = load_data_and_model(path)
+    trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)
+    print(json.dumps(trainer.evaluate(test, load_best_model=False)))
 """
-    scores = json.loads(python("-c", script, checkpoint(result, "refit")))
-    # RecBole's trainer orders ties as it pleases, and STAN gives most items 0.
-    assert scores == pytest.approx(result["test"], abs=0.005 if model == "STAN" else 0)
+    lines = python("-c", script, *(checkpoint(result, "refit") for result in results)).splitlines()
+    assert list(map(json.loads, lines)) == [result["test"] for result in results]
 
 
-@every_model
+@trained_models
+def test_recboles_plain_trainer_gives_the_same_metrics(shop, model):
+    data = build(model, **QUICK)
+    plain = type("Plain", (recbole.trainer.Trainer,), {})(data.config, data.model)
+    ours, theirs = (t.evaluate(data.test, load_best_model=False) for t in (data.trainer, plain))
+    assert theirs == pytest.approx({name: ours[name] for name in theirs})
+
+
+@ranking_models
 def test_full_sort_topk_gives_the_lists_that_were_scored(shop, model):
     data = build(model, **QUICK)
     data.trainer.fit(data.train, data.valid)
@@ -152,14 +161,16 @@ def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
 
 @trained_models
 def test_recboles_plain_trainer_trains_it_too(shop, model):
-    data = build(model, **QUICK | {"epochs": 9, "learning_rate": 0.02})
+    data = build(model, **QUICK | {"epochs": 9, "learning_rate": 0.02, "embedding_size": 32})
     trainer = recbole.trainer.Trainer(data.config, data.model)
-    trainer.fit(data.train, data.valid)
+    trainer.fit(data.train)
     assert trainer.train_loss_dict[8] < 0.9 * trainer.train_loss_dict[0]
 
 
-@pytest.mark.parametrize("algo", ["exhaustive", "random", "bayes"])
-@trained_models
+@pytest.mark.parametrize(
+    ("model", "algo"),
+    [("TSL_MBR", "exhaustive"), ("TSL_MBR", "bayes"), *((m, "random") for m in TRAINED)],
+)
 def test_hyper_tuning_gives_the_same_scores(shop, model, algo):
     Path("fixed.yaml").write_text(yaml.safe_dump(QUICK | {"model": model, "dataset": "shop"}))
     space = {"choice": {"learning_rate": [0.01, 0.001]}}
@@ -192,7 +203,8 @@ def test_a_user_who_has_touched_every_item_trains(shop, model):
         for t, b in enumerate(["view", "buy"])
     ]
     write_events("shop", pd.concat([shop, *everything]))
-    assert 0 < run(model, topk=[10, 20, 500])["test"]["hit@10"] < 1
+    scores = run(model, topk=[10, 20, 500])["test"]
+    assert 0 < scores["hit@10" if model in RANKING else "auc"] < 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -33,6 +33,7 @@ def batch_of(sessions, width):
         {"fusion": "ffn", "hidden_size": 5},
         {"rnn_layers": 2, "gnn_layers": 3},
         {"similarity": "cosine"},
+        {"similarity": "cosine", "click_residual": True},
     ],
     ids=str,
 )

@@ -19,6 +19,7 @@ loss_type: CE
 similarity: dot             # dot | cosine
 temperature: 0.08           # Divides cosine scores.
 embedding_dropout: 0.0
+click_residual: False       # Add a mean of the clicks' embeddings to the session's vector.
 lr_decay: 1.0               # Multiplies the learning rate after every lr_decay_epochs.
 lr_decay_epochs: 3
 sampled_negatives: ~        # A softmax over this many draws and the batch's targets, not all items.

@@ -10,6 +10,8 @@ from recbole_ext.errors import DivergedError, InputError, did_you_mean
 COMMANDS = {
     "train": "recbole_ext.cli.train",
     "convert": "recbole_ext.cli.convert",
+    "recommend": "recbole_ext.cli.recommend",
+    "serve": "recbole_ext.cli.serve",
     "list": "recbole_ext.cli.listing",
 }
 """Each module has a `HELP` text and a `main(arguments)`, and is imported only when it is called."""
@@ -19,9 +21,11 @@ usage: recbole-ext COMMAND [ARGUMENTS]
        python -m recbole_ext SCRIPT.py [ARGUMENTS]
 
 commands:
-  train    train and test a model; `python run.py` is the same
-  convert  turn an event log into a dataset
-  list     show the models and datasets, or one model's settings
+  train      train and test a model; `python run.py` is the same
+  convert    turn an event log into a dataset
+  recommend  write a trained model's top items for its users
+  serve      answer requests for recommendations over HTTP
+  list       show the models and datasets, or one model's settings
 
 The second form runs an unmodified RecBole script with the plugin loaded.
 `recbole-ext COMMAND --help` says more."""

@@ -10,7 +10,7 @@ from recbole_ext.defaults import data_path
 from recbole_ext.errors import InputError
 from recbole_ext.settings import properties, stock
 from recbole_ext.settings.checks import check_model
-from recbole_ext.settings.table import MODELS
+from recbole_ext.settings.table import MODELS, task_of
 
 HELP = """\
 usage: recbole-ext list [MODEL]
@@ -50,6 +50,7 @@ def _settings(model: str) -> str:
     files = [
         properties.ROOT / "overall.yaml",
         properties.ROOT / "protocol.yaml",
+        properties.ROOT / f"{task_of(model)}.yaml",
         root / f"model/{model}.yaml",
     ]
     texts = [f"# {file}\n{file.read_text('utf-8').strip()}" for file in files if file.is_file()]

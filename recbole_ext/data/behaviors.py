@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from recbole_ext.errors import InputError, did_you_mean
@@ -13,6 +13,13 @@ def canonical(name: str) -> str:
     with suppress(ValueError):
         return f"{float(name):.15g}"
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def behavior_aliases(values: Mapping[str, list[str]] | None) -> dict[str, str]:
+    """The behavior that each code in `behavior_values` stands for."""
+    return {
+        canonical(code): canonical(name) for name, codes in (values or {}).items() for code in codes
+    }
 
 
 def listing(counts: Counter[str]) -> str:

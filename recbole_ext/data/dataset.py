@@ -8,26 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 import torch
-from recbole.config import Config
 from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
 from recbole_ext.data import catalogue
 from recbole_ext.data.events import UNUSED, index_behaviors, index_ids, read_events
+from recbole_ext.data.known import KnownEvents, trained_through
 from recbole_ext.data.source import Source
 from recbole_ext.data.split import Part, split_events
+from recbole_ext.data.tags import listed_items, read_tags
 from recbole_ext.errors import InputError
 
 _NO_FILTER = None, "[0,inf)"
 
 
-def trained_through(config: Config) -> Part:
-    """The last part that the model learns from. A refit moves it on from TRAIN."""
-    return Part(config["trained_through"] or Part.TRAIN)
-
-
-class BehaviorDataset(Dataset):
+class BehaviorDataset(KnownEvents, Dataset):
     """A log of one behavior or several, split by the protocol.
 
     `inter_feat` holds purchases alone, which is what a single-behavior model expects. The
@@ -35,8 +31,11 @@ class BehaviorDataset(Dataset):
     """
 
     keeps_repeats = False
+    excludes_purchases = True
+    """Whether a ranking leaves out what the user has bought before."""
     part: Part | None = None
     """Which of `build`'s datasets this is."""
+    _tags: sp.csr_array | None = None
 
     def _from_scratch(self) -> None:
         self._get_preset()
@@ -54,8 +53,14 @@ class BehaviorDataset(Dataset):
         events, texts = read_events(files, self.config)
         events = self._filter_by_counts(events)
 
+        cold = (
+            {"item": listed_items(self._item_file, self.config)}
+            if self.config["cold_items"]
+            else {}
+        )
         for column, field in ("user", self.uid_field), ("item", self.iid_field):
-            events[column], ids = index_ids(events[column].to_numpy(), texts.pop(column))
+            codes = events[column].to_numpy()
+            events[column], ids = index_ids(codes, texts.pop(column), cold.get(column))
             tokens = ["[PAD]", *ids]
             self.field2id_token[field] = np.array(tokens, dtype=object)
             self.field2token_id[field] = {token: index for index, token in enumerate(tokens)}
@@ -67,7 +72,6 @@ class BehaviorDataset(Dataset):
         pa.default_memory_pool().release_unused()  # Arrow would keep what the text took.
 
         shape, target = (self.user_num, self.item_num), len(self.behaviors) - 1
-        self.has_times = "time" in events
         self.rule = self.config["eval_args"]["split"] if len(files) == 1 else None
         self.split = split_events(events, shape, target, self.rule, self.keeps_repeats)
         self.by_session = self._holds_out_sessions()
@@ -172,14 +176,16 @@ class BehaviorDataset(Dataset):
         dataset.part = part
         return dataset
 
-    def training_matrices(self, values: np.ndarray | None = None) -> list[sp.csr_array]:
-        """Each behavior's training events as users × items, in the order of `behaviors`."""
-        through, behaviors = trained_through(self.config), range(len(self.behaviors))
-        return [self.split.matrix(self.split.known(through, k), values) for k in behaviors]
+    def item_tags(self) -> sp.csr_array:
+        if self._tags is None:
+            self._tags = read_tags(
+                self._item_file, self.config, self.field2id_token[self.iid_field]
+            )
+        return self._tags
 
-    def training_order(self) -> list[sp.csr_array]:
-        """`training_matrices` in which a later event has a larger entry."""
-        return self.training_matrices(np.arange(1, len(self.split.user) + 1))
+    @property
+    def _item_file(self) -> Path:
+        return Path(self.dataset_path, f"{self.dataset_name}.item")
 
     def queries(self) -> np.ndarray:
         """For each row, the number of the ranking that should list its item."""

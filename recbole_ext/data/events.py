@@ -12,7 +12,13 @@ import pyarrow.compute as pc
 from recbole.config import Config
 
 from recbole_ext.data.atomic import read_columns
-from recbole_ext.data.behaviors import ask_for_behaviors, canonical, check_present, listing
+from recbole_ext.data.behaviors import (
+    ask_for_behaviors,
+    behavior_aliases,
+    canonical,
+    check_present,
+    listing,
+)
 from recbole_ext.data.header import Header, read_header
 from recbole_ext.errors import InputError
 from recbole_ext.settings.schema import MAX_BEHAVIORS
@@ -84,13 +90,18 @@ def _column(header: Header, name: str | None, key: str) -> str:
     return column
 
 
-def index_ids(codes: np.ndarray, texts: pa.Array) -> tuple[np.ndarray, list[str]]:
-    """Each row's index, from 1, and the ids in index order.
+def index_ids(
+    codes: np.ndarray, texts: pa.Array, others: pa.Array | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Each row's index, from 1, and the ids in index order, with any `others` among them.
 
     Ids are numbered in sorted order, so that an index depends neither on the order of the
     rows nor on which of them are held out.
     """
     used = np.flatnonzero(np.bincount(codes))
+    if others is not None:
+        texts = pa.concat_arrays([texts, others]).unique()  # The first keep their places.
+        used = np.union1d(used, pc.index_in(others, texts))
     used = used[pc.sort_indices(texts.take(used))]
     indices = np.zeros(len(texts), np.int32)
     indices[used] = np.arange(1, len(used) + 1)
@@ -101,11 +112,7 @@ def index_behaviors(
     codes: np.ndarray, texts: pa.Array, config: Config
 ) -> tuple[np.ndarray, list[str]]:
     """Each row's behavior index, and the behaviors in funnel order with the target last."""
-    aliases = {
-        canonical(value): canonical(name)
-        for name, values in (config["behavior_values"] or {}).items()
-        for value in values
-    }
+    aliases = behavior_aliases(config["behavior_values"])
     names = [aliases.get(name, name) for name in map(canonical, texts.to_pylist())]
     counts: Counter[str] = Counter()
     for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):

@@ -13,14 +13,34 @@ from torch import Tensor
 
 from recbole_ext.data.dataset import BehaviorDataset
 from recbole_ext.data.sampler import NegativeSampler, TripleSampler
-from recbole_ext.ops.graph import union
+from recbole_ext.ops.sparse import union
 
 CANDIDATES = "candidates"
 """The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
 Where a user has nothing to learn from in a behavior, they are all 0."""
 
 
-class TripleLoader(AbstractDataLoader):
+class SampledLoader(AbstractDataLoader):
+    """Training batches that are drawn anew for each epoch."""
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Interaction]:
+        raise NotImplementedError
+
+    def in_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """The numbers below `sample_size`."""
+        order = rng.permutation(self.sample_size) if self.shuffle else np.arange(self.sample_size)
+        return np.split(order, range(self.step, self.sample_size, self.step))
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = self._batch_size = self.config["train_batch_size"]
+
+    def __iter__(self) -> Iterator[Interaction]:
+        # All randomness comes from `generator`, whose state checkpoints keep.
+        seed = int(torch.randint(2**62, (), generator=self.generator))
+        return self.batches(np.random.default_rng(seed))
+
+
+class TripleLoader(SampledLoader):
     """An epoch visits each user once, with a positive and its negatives for every behavior."""
 
     def __init__(
@@ -34,20 +54,12 @@ class TripleLoader(AbstractDataLoader):
         self.sample_size = len(self._users)
         super().__init__(config, dataset, sampler, shuffle)
 
-    def _init_batch_size_and_step(self) -> None:
-        self.step = self._batch_size = self.config["train_batch_size"]
-
-    def __iter__(self) -> Iterator[Interaction]:
-        # All randomness comes from `generator`, whose state checkpoints keep.
-        rng = np.random.default_rng(int(torch.randint(2**62, (), generator=self.generator)))
+    def batches(self, rng: np.random.Generator) -> Iterator[Interaction]:
         n_negatives = self.config["train_neg_sample_args"]["sample_num"]
         drawn = np.stack([s.draw(self._users, n_negatives, rng) for s in self._samplers], axis=1)
-        order = rng.permutation(self.sample_size) if self.shuffle else np.arange(self.sample_size)
-        users, candidates = torch.from_numpy(self._users[order]), torch.from_numpy(drawn[order])
-        for start in range(0, self.sample_size, self.step):
-            batch = slice(start, start + self.step)
+        for chosen in self.in_batches(rng):
             yield Interaction(
-                {self._dataset.uid_field: users[batch], CANDIDATES: candidates[batch]}
+                {self._dataset.uid_field: self._users[chosen], CANDIDATES: drawn[chosen]}
             )
 
 

@@ -4,8 +4,10 @@ A reader takes the catalogue's entry for each file, with the file's bytes as `co
 each atomic file's lines, by suffix.
 """
 
+import hashlib
 import io
 import pickle
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -15,7 +17,9 @@ from recbole_ext.errors import InputError
 File = dict[str, Any]
 Tables = dict[str, list[str]]
 
+_TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
+"""Of what is not the test."""
 
 
 def _pairs(files: list[File]) -> Tables:
@@ -52,6 +56,29 @@ def _sessions(files: list[File]) -> Tables:
     return _parts("session_id:token\titem_id:token", *rows)
 
 
+def _lists(files: list[File]) -> Tables:
+    """CiteULike's `count item item …` lines, one for each user and each tag, split 72/8/20."""
+    lists = {
+        file["holds"]: [line.split()[1:] for line in file["content"].decode("ascii").splitlines()]
+        for file in files
+    }
+    rows = [f"{user}\t{item}" for user, items in enumerate(lists["users"]) for item in items]
+    # A hash shuffles alike on every machine and with every library version.
+    rows.sort(key=lambda row: hashlib.sha256(row.encode()).digest())
+    n_known = round((1 - _TEST_SHARE) * len(rows))
+    n_train = n_known - round(_VALIDATION_SHARE * n_known)
+    parts = rows[:n_train], rows[n_train:n_known], rows[n_known:]
+
+    tags = defaultdict(list)
+    for tag, items in enumerate(lists["tags"]):
+        for item in items:
+            tags[item].append(str(tag))
+    tagged = [f"{item}\t{' '.join(tags[item])}" for item in sorted(tags, key=int)]
+    return _parts("user_id:token\titem_id:token", *parts) | {
+        "item": ["item_id:token\ttags:token_seq", *tagged]
+    }
+
+
 def _parts(header: str, *parts: list[str]) -> Tables:
     return {f"{name}.inter": [header, *rows] for name, rows in zip(PARTS, parts, strict=True)}
 
@@ -63,4 +90,8 @@ class _PlainUnpickler(pickle.Unpickler):
         raise InputError(f"The file should hold plain lists, but asks for {module}.{name}.")
 
 
-READERS: dict[str, Callable[[list[File]], Tables]] = {"pairs": _pairs, "sessions": _sessions}
+READERS: dict[str, Callable[[list[File]], Tables]] = {
+    "pairs": _pairs,
+    "sessions": _sessions,
+    "lists": _lists,
+}

@@ -38,6 +38,26 @@ class NegativeSampler:
         return torch.from_numpy(self.draw(np.asarray(user_ids), num, rng).T.ravel())
 
 
+class PopularitySampler(NegativeSampler):
+    """Draws in proportion to `counts`. A user who has most of that weight may get uniform ones."""
+
+    _ROUNDS = 20
+
+    def __init__(self, avoided: sp.csr_array, counts: np.ndarray) -> None:
+        super().__init__(avoided)
+        self._avoided, self._pool = avoided, np.repeat(np.arange(len(counts)), counts)
+
+    def draw(self, users: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        drawn = super().draw(users, count, rng)
+        pending = np.arange(drawn.size)
+        for _ in range(self._ROUNDS):
+            if len(pending):
+                items = rng.choice(self._pool, len(pending))
+                is_own = self._avoided[users[pending // count], items]
+                drawn.flat[pending[~is_own]], pending = items[~is_own], pending[is_own]
+        return drawn
+
+
 class TripleSampler:
     """One of each user's own items, with negatives."""
 

@@ -8,12 +8,25 @@ import torch
 from recbole.config import Config
 from recbole.data.dataset import SequentialDataset
 from recbole.data.interaction import Interaction
+from torch import Tensor
 
-from recbole_ext.data.dataset import BehaviorDataset, trained_through
+from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import trained_through
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
 
-_START = "history_start"
+_START, _END = "history_start", "history_end"
+
+
+def cut_histories(starts: Tensor, ends: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """The last `limit` places of each range, as [ranges, limit] padded with -1, and how many.
+
+    RecBole's models need a last position, so an empty history counts one of its padding.
+    """
+    lengths = (ends - starts).clamp_max(limit).unsqueeze(-1)
+    steps = torch.arange(limit)
+    places = torch.where(steps < lengths, ends.unsqueeze(-1) - lengths + steps, -1)
+    return places, lengths.squeeze(-1).clamp_min(1)
 
 
 class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
@@ -24,8 +37,8 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
     """
 
     keeps_repeats = True
-    known_items: torch.Tensor
-    """The purchases that this part's histories may hold, user by user, oldest first."""
+    known_items: Tensor
+    """The purchases that this part's histories may hold, user by user, oldest first. Then 0."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -36,7 +49,8 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
                 "RecBole's sampled ranking would mix up a session's prefixes."
             )
         purchases = self.split.behavior == self.split.target
-        self._has_repeats = self.split.matrix(purchases).nnz < purchases.sum()
+        has_repeats = self.split.matrix(purchases).nnz < purchases.sum()
+        self.excludes_purchases = not (has_repeats or self.by_session)
 
     def _benchmark_presets(self) -> None:
         """Pre-split files hold events here, not RecBole's ready-made prefixes."""
@@ -52,7 +66,7 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
             through = trained_through(self.config)
         else:
             through = part if self.by_session else Part(part - 1)
-        known, offsets = self._purchases_by_user(through)
+        known, offsets = self.purchases_by_user(through)
 
         if part is Part.TRAIN or self.by_session:  # Each but a user's first follows those before.
             ends = np.flatnonzero(np.diff(self.split.user[known]) == 0) + 1
@@ -67,43 +81,21 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
         else:
             rows = self._pairs(self.split.purchases(part))
             ends = offsets[rows[self.uid_field] + 1]
-        starts = np.maximum(offsets[rows[self.uid_field]], ends - self.max_item_list_len)
-        # RecBole's models need a last position, so an empty history is the final padding item.
-        rows[_START] = np.where(ends > starts, starts, len(known))
-        rows[self.item_list_length_field] = np.maximum(ends - starts, 1)
-
+        rows |= {_START: offsets[rows[self.uid_field]], _END: ends}
         dataset = self.copy(Interaction({name: torch.from_numpy(c) for name, c in rows.items()}))
         dataset.part = part
         dataset.known_items = torch.from_numpy(np.append(self.split.item[known], 0)).long()
         return dataset
 
-    def _purchases_by_user(self, through: Part) -> tuple[np.ndarray, np.ndarray]:
-        """The known purchases, user by user and oldest first, and where each user starts."""
-        known = np.flatnonzero(self.split.known(through, self.split.target))
-        known = known[np.argsort(self.split.user[known], kind="stable")]
-        counts = np.bincount(self.split.user[known], minlength=self.user_num)
-        return known, np.concatenate([[0], counts.cumsum()])
-
-    def training_clicks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The user, item, position and time of each. Without times, its place in the files."""
-        known, offsets = self._purchases_by_user(trained_through(self.config))
-        users, times = self.split.user[known], self.split.time
-        positions = np.arange(len(known)) - offsets[users]
-        return users, self.split.item[known], positions, known if times is None else times[known]
-
     def __getitem__(self, index: Any, join: bool = True) -> Interaction:
         rows = super().__getitem__(index, join)
-        steps = torch.arange(self.max_item_list_len)
-        is_real = steps < rows[self.item_list_length_field].unsqueeze(-1)
-        places = torch.where(is_real, rows[_START].unsqueeze(-1) + steps, -1)
+        places, lengths = cut_histories(rows[_START], rows[_END], self.max_item_list_len)
         rows[self.iid_field + self.config["LIST_SUFFIX"]] = self.known_items[places]
-        del rows[_START]
+        rows[self.item_list_length_field] = lengths
+        del rows[_START], rows[_END]
         return rows
 
     def excluded(self, part: Part) -> sp.csr_array:
         """Where people buy an item again, an earlier purchase may be the answer."""
-        return (
-            sp.csr_array(self.split.shape, dtype=bool)
-            if self._has_repeats
-            else super().excluded(part)
-        )
+        nothing = sp.csr_array(self.split.shape, dtype=bool)
+        return super().excluded(part) if self.excludes_purchases else nothing

@@ -13,6 +13,7 @@ from recbole_ext.files import unique_name
 from recbole_ext.settings import stock
 from recbole_ext.settings.checks import check_model, check_settings
 from recbole_ext.settings.parsing import Settings, parse_values, read_config_files
+from recbole_ext.settings.table import MODELS
 
 Files = str | Path | Iterable[str | Path] | None
 
@@ -57,7 +58,9 @@ def run(
 
 
 def resume(run_folder: str | Path, *, config_files: Files = None, **settings: Any) -> Result:
-    """Finish an interrupted run exactly as it would have finished. A finished one is only read.
+    """Finish an interrupted run exactly as it would have finished.
+
+    A finished one is only read, unless it lacks its servable model: then that is saved.
 
     `settings` may repeat the run's own. Only `data_path`, `show_progress`, `use_gpu` and `gpu_id`
     may differ from them.
@@ -70,12 +73,16 @@ def resume(run_folder: str | Path, *, config_files: Files = None, **settings: An
         for key, value in check_settings(saved["model"], given).items():
             if key not in _CHANGEABLE_ON_RESUME and not _agrees(value, saved.get(key)):
                 raise InputError(f"{key} can't change on resuming: the run has {saved.get(key)!r}.")
-        if result := folder.result():
+        result, is_ours = folder.result(), saved["model"] in MODELS
+        if result and (folder.servable.exists() or not is_ours):
             return result
         given = _checked(saved | {key: given[key] for key in given if key in _CHANGEABLE_ON_RESUME})
-        from recbole_ext.experiment.pipeline import execute
+        from recbole_ext.experiment.pipeline import execute, save_servable
 
-        return execute(given, folder, started)
+        result = result or execute(given, folder, started)
+        if is_ours and not folder.servable.exists():
+            save_servable(given, folder)
+        return result
 
 
 def _checked(given: Settings) -> Settings:

@@ -23,6 +23,7 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
+        self.servable = self.path / "model"
         self._log = self.path / "log.txt"
         self._record = self.path / "run.json"
         self._settings = self.path / "settings.yaml"
@@ -88,6 +89,10 @@ class RunFolder:
         if result is None:
             raise InputError(f"{self.path} is not a finished run: it has no result.json.")
         return self.path / ("refit.pth" if result["refit"] else "best.pth")
+
+    def last_checkpoint(self) -> Path:
+        *_, name = read_versioned_json(self._record, FORMAT)["fits"]
+        return self.path / f"{name}.pth"
 
     def finish(self, result: Result) -> Result:
         write_json(self._result, {"format": FORMAT, **result, "run_folder": str(self.path)})

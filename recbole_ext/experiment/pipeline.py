@@ -17,13 +17,15 @@ from tqdm import tqdm
 
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
-from recbole_ext.evaluation import SLICES
+from recbole_ext.evaluation.ranking import SLICES
 from recbole_ext.experiment.folder import Result, RunFolder
 from recbole_ext.experiment.memory import peak_rss_mb
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.integration.seams import tidy_trainers
 from recbole_ext.models.base import Stepwise
+from recbole_ext.serving.saving import save_model
 from recbole_ext.settings.parsing import Settings
+from recbole_ext.settings.table import MODELS
 from recbole_ext.training import checkpoint
 from recbole_ext.training.trainer import Epoch, Trainer, extend
 
@@ -41,7 +43,9 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
         config = make_config(settings | changes)
         config["trained_through"], config["checkpoint_dir"] = int(through), str(folder.path)
         gc.collect()  # The previous fit's data and model hold each other in a cycle.
-        return folder.fit_once(name, partial(_fit, config, is_tested))
+        is_last = name == {False: "best", True: "refit", "all": "all"}[config["refit"] or False]
+        servable = folder.servable if is_last and config["model"] in MODELS else None
+        return folder.fit_once(name, partial(_fit, config, is_tested, servable))
 
     first = tested = fit("best", Part.TRAIN, is_tested=not config["refit"])
     chosen = {key: first[key] for key in first if key.endswith("epochs")}  # One for each phase.
@@ -66,7 +70,7 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     )
 
 
-def _fit(config: Config, is_tested: bool, path: Path) -> Result:
+def _fit(config: Config, is_tested: bool, servable: Path | None, path: Path) -> Result:
     """Train into the checkpoint `path`, or on from it. Seeds are set where RecBole sets them."""
     started = time.perf_counter()
     init_seed(config["seed"], config["reproducibility"])
@@ -106,6 +110,8 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
             )
             record["report"] = model.report() if isinstance(model, Stepwise) else {}
 
+    if servable:
+        save_model(servable, config, model, train_data._dataset, valid_data._dataset)
     valid = trainer.best_valid_result
     return record | {
         **trainer.kept_epochs,
@@ -113,6 +119,19 @@ def _fit(config: Config, is_tested: bool, path: Path) -> Result:
         "history": trainer.history,
         "data_checksum": trainer.data["checksum"],
     }
+
+
+def save_servable(settings: Settings, folder: RunFolder) -> None:
+    """Save the servable model of a finished run, from its last checkpoint and its data."""
+    state = checkpoint.load(folder.last_checkpoint())
+    config = make_config(settings)
+    config["trained_through"] = state["config"]["trained_through"]
+    with _refusals_as_input_errors():
+        train_data, valid_data, _ = data_preparation(config, create_dataset(config))
+    checkpoint.check_data(state, train_data._dataset)
+    model = config.model_class(config, train_data._dataset).to(config["device"])
+    model.load_state_dict(state["state_dict"])
+    save_model(folder.servable, config, model, train_data._dataset, valid_data._dataset)
 
 
 @contextmanager

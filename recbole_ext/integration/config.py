@@ -10,21 +10,14 @@ from recbole.config import Config
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType, dataset_arguments
 
-from recbole_ext.data.source import Source
-from recbole_ext.defaults import (
-    converted_defaults,
-    locate,
-    protocol_defaults,
-    session_defaults,
-    uses_protocol,
-)
+from recbole_ext.defaults import locate, plugin_defaults, uses_protocol
 from recbole_ext.errors import InputError, nearest
 from recbole_ext.integration.conflicts import check_protocol, check_valid_metric
 from recbole_ext.integration.patching import Function, wrap
 from recbole_ext.settings import properties, stock
 from recbole_ext.settings.checks import check_model, check_settings, known_keys
 from recbole_ext.settings.parsing import Settings, parse_values, split_arguments
-from recbole_ext.settings.table import MODELS, task_of
+from recbole_ext.settings.table import MODELS
 
 
 class _RunConfig(Config):
@@ -86,12 +79,11 @@ def _load_defaults(
 
     source, family = locate(dataset, given), model_class.type.name.lower()
     has_protocol = uses_protocol(model, family, source, given)
+    ours = plugin_defaults(model, family, source, given, has_protocol)
     if has_protocol:
-        defaults.update(_protocol_defaults(model, model_class, source))
         config.protocol_source = source
-    if task_of(model) == "sessions":
-        defaults.update(session_defaults(model, source, given, has_protocol))
-    defaults.update(converted_defaults(family, source, has_protocol))
+        _suit_to_ranking(ours, model_class)
+    defaults.update(ours)
     if has_protocol or model in MODELS:
         plugin_keys = given.keys() & properties.load("overall")
         given.update(check_settings(model, {key: given[key] for key in plugin_keys}))
@@ -122,13 +114,13 @@ def _arguments_meant_for(model: str) -> Settings:
     return parse_values({key: text for key, text in pairs if key in known or is_typo(key)})
 
 
-def _protocol_defaults(model: str, model_class: Any, source: Source) -> Settings:
-    defaults = protocol_defaults(model, source)
+def _suit_to_ranking(defaults: Settings, model_class: Any) -> None:
+    if defaults["eval_args"]["mode"] == "labeled":
+        return
     if model_class.full_sort_predict is AbstractRecommender.full_sort_predict:
         del defaults["eval_batch_size"]  # That many pairs would go through the network at once.
     if model_class.type is ModelType.CONTEXT:  # There are no labels, so negatives are sampled.
         defaults["train_neg_sample_args"] = stock.defaults()["train_neg_sample_args"]
-    return defaults
 
 
 def _derive_settings(original: Function, config: Config) -> None:

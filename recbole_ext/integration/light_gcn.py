@@ -15,7 +15,7 @@ def install() -> None:
 
 def _forward(original: Function, model: Any) -> tuple[Tensor, ...]:
     """The same weights are added in the same order, so even the rounding is RecBole's."""
-    from recbole_ext.ops.graph import symmetric_product
+    from recbole_ext.ops.sparse import symmetric_product
 
     matrix = model.norm_adj_matrix
     if type(model) is not LightGCN or not matrix.is_cpu:  # A subclass may have any matrix.

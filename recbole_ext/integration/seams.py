@@ -87,9 +87,15 @@ def _new_trainer(
 def _new_dataset(kind: type, config: Config | None = None, *_args: Any, **_options: Any) -> Dataset:
     """RecBole picks a dataset class by model alone. Here the data has a say, as with `Path()`."""
     if isinstance(config, Config) and config["protocol"]:
+        from recbole_ext.data.clicks import ClickDataset
         from recbole_ext.data.dataset import BehaviorDataset
         from recbole_ext.data.sequences import BehaviorSequenceDataset
 
+        if _predicts_clicks(config):
+            dataset = object.__new__(ClickDataset)
+            if not issubclass(ClickDataset, kind):  # Python initializes only what it asked for.
+                dataset.__init__(config)  # type: ignore[misc]
+            return dataset
         ours = {Dataset: BehaviorDataset, SequentialDataset: BehaviorSequenceDataset}
         kind = ours.get(kind, kind)
         if not issubclass(kind, BehaviorDataset):
@@ -98,6 +104,10 @@ def _new_dataset(kind: type, config: Config | None = None, *_args: Any, **_optio
                 "With protocol=False, RecBole splits the rows itself, whatever their behavior."
             )
     return object.__new__(kind)
+
+
+def _predicts_clicks(config: Config) -> bool:
+    return config["eval_args"]["mode"]["test"] == "labeled"
 
 
 def _load_features(_original: Function, dataset: Dataset, filepath: str, source: Any) -> Any:
@@ -123,7 +133,7 @@ def _create_samplers(
         return original(config, dataset, parts)
     # Our loaders need no sampler, and RecBole's are slow to build.
     train = valid = test = None
-    if set(config["eval_args"]["mode"].values()) != {"full"}:
+    if set(config["eval_args"]["mode"].values()) - {"full", "labeled"}:
         _, valid, test = original(config, dataset, parts)
     negatives = config["train_neg_sample_args"]
     if config["model"] not in MODELS and negatives["distribution"] != "none":
@@ -141,11 +151,18 @@ def _get_dataloader(original: Function, config: Config, phase: str) -> type:
     loader = original(config, phase)
     if not config["protocol"]:
         return loader
+    from recbole_ext.data.click_loaders import ClickLoader, WindowLoader
     from recbole_ext.data.loaders import TargetLoader, TripleLoader
+    from recbole_ext.data.walks import WalkLoader
 
-    if phase == "train" and task_of(config["model"]) == "behaviors":
-        return TripleLoader
-    return TargetLoader if issubclass(TargetLoader, loader) else loader
+    if phase != "train":
+        return TargetLoader if issubclass(TargetLoader, loader) else loader
+    if config["model"] == "COIR":
+        return WalkLoader
+    by_task = {"behaviors": TripleLoader, "tags": TripleLoader, "clicks": WindowLoader}
+    return by_task.get(
+        task_of(config["model"]) or "", ClickLoader if _predicts_clicks(config) else loader
+    )
 
 
 def _load_with_checked_ids(original: Function, model_file: str) -> Any:

@@ -13,7 +13,7 @@ import torch
 from recbole.config import Config
 from torch import Tensor
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Phase
 from recbole_ext.models.mb_hgcn import MB_HGCN
 from recbole_ext.ops.editing import best_missing_edges, worst_edges
@@ -23,7 +23,7 @@ from recbole_ext.ops.graph import Graphs
 class ABD_MBR(MB_HGCN):
     """Pre-trains, edits each behavior's graph by the scores so far, and trains again."""
 
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
         self.aggregation: str = config["aggregation"]
         self.pretraining: str = config["pretraining"]

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
-from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
-from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.model.abstract_recommender import AbstractRecommender, GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
+from typing_extensions import Self
+
+from recbole_ext.data.known import KnownEvents
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,43 +54,29 @@ class Stepwise:
         return tuple(step.loss(interaction) for step in self.steps())
 
 
-class EmbeddingRecommender(Stepwise, GeneralRecommender):
-    """A model whose score is the inner product of a user's vector and an item's."""
+class Caching(AbstractRecommender):
+    """Keeps results until the weights are replaced or the model changes mode."""
 
-    input_type = InputType.PAIRWISE
-
-    def __init__(self, config: Config, dataset: Dataset) -> None:
-        super().__init__(config, dataset)
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
         self.cache: dict[str, Any] = {}
-        """Results that hold until the weights are replaced or the model changes mode."""
         self.register_load_state_dict_post_hook(_clear_cache)
 
-    def vectors(self) -> tuple[Tensor, Tensor]:
-        """All users' vectors and all items', as [n_users, width] and [n_items, width]."""
-        raise NotImplementedError
-
-    def predict(self, interaction: Interaction) -> Tensor:
-        users, items = self._current_vectors()
-        return (users[interaction[self.USER_ID]] * items[interaction[self.ITEM_ID]]).sum(-1)
-
-    def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        users, items = self._current_vectors()
-        return (users[interaction[self.USER_ID]] @ items.T).view(-1)
-
-    def _current_vectors(self) -> tuple[Tensor, Tensor]:
+    def cached(self, name: str, compute: Callable[[], T]) -> T:
+        """In evaluation mode, `compute` is called once."""
         if self.training:
-            return self.vectors()
-        if "vectors" not in self.cache:
+            return compute()
+        if name not in self.cache:
             with torch.no_grad():
-                self.cache["vectors"] = self.vectors()
-        return self.cache["vectors"]
+                self.cache[name] = compute()
+        return self.cache[name]
 
-    def train(self, mode: bool = True) -> "EmbeddingRecommender":
+    def train(self, mode: bool = True) -> Self:
         if mode or self.training:
             self.cache.clear()
         return super().train(mode)
 
-    def _apply(self, *args: Any, **options: Any) -> "EmbeddingRecommender":
+    def _apply(self, *args: Any, **options: Any) -> Self:
         self.cache.clear()  # The weights are moving to another device or type.
         return super()._apply(*args, **options)
 
@@ -96,8 +85,33 @@ class EmbeddingRecommender(Stepwise, GeneralRecommender):
         return super().__getstate__() | {"cache": {}}
 
 
-def _clear_cache(model: EmbeddingRecommender, _keys: Any) -> None:
+def _clear_cache(model: Caching, _keys: Any) -> None:
     model.cache.clear()
+
+
+class EmbeddingRecommender(Stepwise, GeneralRecommender, Caching):
+    """A model whose score is the inner product of a user's vector and an item's."""
+
+    input_type = InputType.PAIRWISE
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        """All users' vectors and all items', as [n_users, width] and [n_items, width]."""
+        raise NotImplementedError
+
+    def current_vectors(self) -> tuple[Tensor, Tensor]:
+        return self.cached("vectors", self.vectors)
+
+    def fold_in(self, histories: list[sp.csr_array]) -> Tensor:
+        """Vectors for new users, from their events in each behavior as [users, items]."""
+        raise NotImplementedError
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, items = self.current_vectors()
+        return (users[interaction[self.USER_ID]] * items[interaction[self.ITEM_ID]]).sum(-1)
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        users, items = self.current_vectors()
+        return (users[interaction[self.USER_ID]] @ items.T).view(-1)
 
 
 class Untrained(Stepwise):
@@ -116,18 +130,26 @@ class HistoryRecommender(Untrained, GeneralRecommender):
 
     input_type = InputType.PAIRWISE
 
-    def scores(self, users: Tensor) -> Tensor:
-        """The score of every item, as [users, items]."""
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
+        super().__init__(config, dataset)
+        self.histories = dataset.training_order()
+
+    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
+        """The score of every item, as [users, items].
+
+        Args:
+            histories: each behavior's [users, items], in which a later event has a larger entry.
+            users: whose they are, unless they are new users'.
+        """
         raise NotImplementedError
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, places = interaction[self.USER_ID].unique(return_inverse=True)
-        return self.scores(users)[places, interaction[self.ITEM_ID]]
+        return self._score_known(users)[places, interaction[self.ITEM_ID]]
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self.scores(interaction[self.USER_ID]).reshape(-1)
+        return self._score_known(interaction[self.USER_ID]).reshape(-1)
 
-    @staticmethod
-    def dense_rows(matrix: sp.csr_array, users: Tensor) -> Tensor:
-        rows = matrix[users.cpu().numpy()].astype(np.float32).toarray()
-        return torch.from_numpy(rows).to(users.device)
+    def _score_known(self, users: Tensor) -> Tensor:
+        rows = users.cpu().numpy()
+        return self.scores([history[rows] for history in self.histories], users).to(users.device)

@@ -1,6 +1,7 @@
 """CascadingRank (Ko et al., arXiv 2502.11335): personalized ranking along the funnel."""
 
 import math
+from typing import Any
 
 import scipy.sparse as sp
 import torch
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from recbole.config import Config
 from torch import Tensor, nn
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.errors import InputError
 from recbole_ext.models.base import HistoryRecommender
 from recbole_ext.ops.graph import Graphs
@@ -22,7 +23,7 @@ class CascadingRank(HistoryRecommender):
     q is the user and their items in that behavior, and c is the previous behavior's r.
     """
 
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
         self.alpha: float = config["alpha"]
         self.beta: float = config["beta"]
@@ -33,25 +34,44 @@ class CascadingRank(HistoryRecommender):
         self.n_iterations = (
             math.ceil(math.log(config["tolerance"], self.gamma)) if self.gamma else 0
         )
-        self.histories = dataset.training_matrices()
-        self.graphs = nn.ModuleList(Graphs([history]) for history in self.histories)
+        self.graphs: Any = nn.ModuleList(Graphs([history > 0]) for history in self.histories)
 
-    def scores(self, users: Tensor) -> Tensor:
-        return torch.cat([self._cascade(block).T for block in users.split(_USERS_AT_ONCE)])
+    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
+        starts = range(0, histories[0].shape[0], _USERS_AT_ONCE)
+        blocks = (slice(start, start + _USERS_AT_ONCE) for start in starts)
+        ranks = [
+            self._cascade(
+                [rows[block] for rows in histories], None if users is None else users[block]
+            )
+            for block in blocks
+        ]
+        return torch.cat([block.T for block in ranks])
 
-    def _cascade(self, users: Tensor) -> Tensor:
-        """The target's r on the items, as [items, users]."""
-        queries = [self._query(history, users) for history in self.histories]
+    def _cascade(self, histories: list[sp.csr_array], users: Tensor | None) -> Tensor:
+        """The target's r on the items, as [items, users].
+
+        A new user borrows node 0, which is RecBole's padding and has no edges.
+        """
+        own = [torch.from_numpy(rows.T.toarray() > 0).to(self.nothing) for rows in histories]
+        queries = [self._query(items, users) for items in own]
         ranks = queries[0]
-        for graph, query in zip(self.graphs, queries, strict=True):
+        for graph, items, query in zip(self.graphs, own, queries, strict=True):
             ranks = pull = self.alpha * query + self.beta * ranks
+            edges = (
+                None
+                if users is not None
+                else F.normalize(items, dim=0) * graph.scale[self.n_users :]
+            )
             for _ in range(self.n_iterations):
-                ranks = pull.add(graph(ranks), alpha=self.gamma)
+                spread = graph(ranks)
+                if edges is not None:
+                    spread[0] = (edges * ranks[self.n_users :]).sum(0)
+                    spread[self.n_users :].addcmul_(edges, ranks[0])
+                ranks = pull.add(spread, alpha=self.gamma)
         return ranks[self.n_users :]
 
-    def _query(self, history: sp.csr_array, users: Tensor) -> Tensor:
-        """q as [nodes, users]: 1 on the user, and 1 shared among their items."""
-        query = torch.zeros(self.n_users + self.n_items, len(users), device=users.device)
-        query[users, torch.arange(len(users))] = 1
-        query[self.n_users :] = F.normalize(self.dense_rows(history, users), p=1).T
+    def _query(self, items: Tensor, users: Tensor | None) -> Tensor:
+        """q as [nodes, users]: 1 on the user, and 1 shared among their [items, users] `items`."""
+        query = F.pad(F.normalize(items, p=1, dim=0).contiguous(), (0, 0, self.n_users, 0))
+        query[0 if users is None else users, torch.arange(items.shape[1])] = 1
         return query

@@ -3,24 +3,16 @@
 from collections.abc import Iterator
 
 import torch
-from recbole.config import Config
 from recbole.data.interaction import Interaction
-from torch import Tensor, nn
+from torch import Tensor
 
-from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.models.graph_base import GraphRecommender, layers_by_behavior
-from recbole_ext.ops.graph import Graphs
+from recbole_ext.models.graph_base import Cascade
 from recbole_ext.ops.losses import bpr
 from recbole_ext.ops.rows import add_normalized, triple_scores
 
 
-class CRGCN(GraphRecommender):
+class CRGCN(Cascade):
     """Each behavior refines the embeddings of the one before it, and has a loss of its own."""
-
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
-        super().__init__(config, dataset)
-        self.depths = layers_by_behavior(config["n_layers"], dataset.behaviors)
-        self.graphs = nn.ModuleList(Graphs([matrix]) for matrix in dataset.training_matrices())
 
     def cascade(self) -> Iterator[Tensor]:
         """H_k = H_{k-1} + norm(Â_k^L H_{k-1}) in funnel order, from H_0 = E."""

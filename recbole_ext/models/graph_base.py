@@ -4,22 +4,31 @@ There are K behaviors, of which the last is the target, and N nodes. Nodes and r
 in `Graphs`.
 """
 
+import copy
+from collections.abc import Callable
+from functools import partial
+
+import scipy.sparse as sp
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.loaders import CANDIDATES
 from recbole_ext.errors import InputError
 from recbole_ext.models.base import EmbeddingRecommender, Step
+from recbole_ext.ops.graph import Graphs, Newcomers, recording
 from recbole_ext.ops.losses import squared_norm
+from recbole_ext.ops.sparse import union
+
+MakeGraphs = Callable[[list[sp.csr_array]], Graphs]
 
 
 class GraphRecommender(EmbeddingRecommender):
     """A table E of node embeddings, trained on a positive and its negatives for each behavior."""
 
-    def __init__(self, config: Config, dataset: BehaviorDataset, n_tables: int = 1) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents, n_tables: int = 1) -> None:
         super().__init__(config, dataset)
         self.n_behaviors = len(dataset.behaviors)
         self.n_nodes = self.n_users + self.n_items
@@ -28,6 +37,10 @@ class GraphRecommender(EmbeddingRecommender):
             torch.empty(self.n_nodes * n_tables, config["embedding_size"])
         )
         self.reset_embedding()
+
+    def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
+        """Build the model's graphs from each behavior's users × items."""
+        raise NotImplementedError
 
     def reset_embedding(self) -> None:
         first_item = self.n_users * len(self.embedding) // self.n_nodes
@@ -60,12 +73,68 @@ class GraphRecommender(EmbeddingRecommender):
         users, items = nodes.split([self.n_users, self.n_items])
         return users, items
 
+    @torch.no_grad()
+    def fold_in(self, histories: list[sp.csr_array]) -> Tensor:
+        """The model's own equations, on a twin whose only nodes are the new users.
 
-def layers_by_behavior(n_layers: list[int], behaviors: list[str]) -> list[int]:
-    """A cascade's depth on each behavior's graph. One number stands for all."""
-    if len(n_layers) not in (1, len(behaviors)):
-        raise InputError(
-            f"n_layers can't be {n_layers}: it takes one number, "
-            f"or one for each of {', '.join(behaviors)}."
-        )
-    return n_layers * (len(behaviors) // len(n_layers))
+        They start from the trained users' mean embedding, and in each propagation they hear from
+        their items what a trained user would.
+        """
+        messages, mean = self.cached("messages", self._messages)
+
+        twin = copy.copy(self)
+        for part in "_parameters", "_buffers", "_modules":
+            setattr(twin, part, dict(getattr(self, part)))
+        twin.n_users, twin.n_items = histories[0].shape[0], 0
+        twin.embedding = nn.Parameter(mean.repeat(twin.n_users).view(-1, self.embedding.shape[1]))
+        twin.connect([rows > 0 for rows in histories], partial(Newcomers, messages=iter(messages)))
+        return twin.vectors()[0]
+
+    def _messages(self) -> tuple[list[Tensor], Tensor]:
+        with recording(self) as messages:
+            self.vectors()
+        return messages, self.embedding.view(self.n_nodes, -1)[1 : self.n_users].mean(0)
+
+
+class Hierarchy(GraphRecommender):
+    """Convolves on the union of the behaviors' graphs, and then on each of them."""
+
+    def __init__(self, config: Config, dataset: KnownEvents, n_tables: int = 1) -> None:
+        super().__init__(config, dataset, n_tables)
+        self.n_layers: int = config["n_layers"]
+        self.has_global_level = config["local_input"] == "global"
+        self.connect(dataset.training_matrices())
+
+    def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
+        self.graphs = make(matrices)
+        self.union = make([union(matrices)]) if self.has_global_level else None
+
+    def convolve(self, graphs: Graphs, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def global_level(self) -> Tensor:
+        """H, from which the behaviors' graphs start."""
+        return self.embedding if self.union is None else self.convolve(self.union, self.embedding)
+
+    def local_level(self, start: Tensor, nodes: Tensor | None = None) -> Tensor:
+        """H_1 … H_K of all nodes or of the given ones, as [nodes, K, d]."""
+        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
+        return self.convolve(self.graphs, start, rows).unflatten(0, (-1, self.n_behaviors))
+
+
+class Cascade(GraphRecommender):
+    """Convolves on one behavior's graph after another, in funnel order."""
+
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
+        super().__init__(config, dataset)
+        depths: list[int] = config["n_layers"]
+        if len(depths) not in (1, self.n_behaviors):
+            raise InputError(
+                f"n_layers can't be {depths}: it takes one number, "
+                f"or one for each of {', '.join(dataset.behaviors)}."
+            )
+        self.depths = depths * (self.n_behaviors // len(depths))
+        self.connect(dataset.training_matrices())
+
+    def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
+        self.graphs = nn.ModuleList(make([matrix]) for matrix in matrices)

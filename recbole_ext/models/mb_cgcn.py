@@ -5,21 +5,18 @@ from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Phase
-from recbole_ext.models.graph_base import GraphRecommender, layers_by_behavior
-from recbole_ext.ops.graph import Graphs
+from recbole_ext.models.graph_base import Cascade
 from recbole_ext.ops.losses import bpr
 from recbole_ext.ops.rows import triple_scores
 
 
-class MB_CGCN(GraphRecommender):
+class MB_CGCN(Cascade):
     """Each behavior's LightGCN starts from a linear map of the result before it."""
 
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
-        self.depths = layers_by_behavior(config["n_layers"], dataset.behaviors)
-        self.graphs = nn.ModuleList(Graphs([matrix]) for matrix in dataset.training_matrices())
         size = config["embedding_size"]
         self.maps = nn.Parameter(0.01 * torch.randn(self.n_behaviors - 1, 2, size, size))
         """Between each behavior and the next: the users' matrix, and the items'."""

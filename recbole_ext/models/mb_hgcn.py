@@ -1,34 +1,33 @@
 """MB-HGCN: a hierarchy of one global graph and the behaviors' own. Yan et al., arXiv 2306.10679."""
 
+import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.models.graph_base import GraphRecommender
-from recbole_ext.ops.graph import Graphs, union
+from recbole_ext.data.known import KnownEvents
+from recbole_ext.models.graph_base import Hierarchy, MakeGraphs
+from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.losses import bpr
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
 
 
-class MB_HGCN(GraphRecommender):
+class MB_HGCN(Hierarchy):
     """Users attend over their behaviors' embeddings, and items weigh theirs by degree."""
 
     degrees: Tensor
 
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
-        self.n_layers: int = config["n_layers"]
         self.node_dropout: float = config["node_dropout"]
         self.message_dropout = nn.Dropout(config["message_dropout"])
         self.behavior_weights = nn.Parameter(torch.ones(self.n_behaviors))
 
-        matrices = dataset.training_matrices()
-        self.graphs = Graphs(matrices)
-        self.union = Graphs([union(matrices)]) if config["local_input"] == "global" else None
-        degrees = self.graphs.offsets.diff().view(self.n_nodes, self.n_behaviors)
+    def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
+        super().connect(matrices, make)
+        degrees = self.graphs.offsets.diff().view(-1, self.n_behaviors)
         self.register_buffer("degrees", degrees.float(), persistent=False)
 
     def convolve(self, graphs: Graphs, x: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -47,9 +46,8 @@ class MB_HGCN(GraphRecommender):
 
     def encode(self, nodes: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """H as [nodes, 1, d] and H_1 … H_K as [nodes, K, d], of all nodes or of the given ones."""
-        start = self.embedding if self.union is None else self.convolve(self.union, self.embedding)
-        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
-        local = self.convolve(self.graphs, start, rows).unflatten(0, (-1, self.n_behaviors))
+        start = self.global_level()
+        local = self.local_level(start, nodes)
         return (start if nodes is None else start.index_select(0, nodes)).unsqueeze(1), local
 
     def attention_logits(self, local: Tensor) -> Tensor:

@@ -6,31 +6,26 @@ import torch
 from recbole.config import Config
 from torch import Tensor
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import HistoryRecommender
 
 
 class OwnHistory(HistoryRecommender):
     """Visited items go first, the deepest behavior first, and then by recency or popularity."""
 
-    popularity: Tensor
-
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
-        *visits, purchases = dataset.training_order()
-        counts = np.bincount(purchases.indices, minlength=self.n_items)
-        popularity = counts / (counts.max() + 1)
-        self.register_buffer("popularity", torch.from_numpy(popularity).float(), persistent=False)
+        counts = np.bincount(self.histories[-1].indices, minlength=self.n_items)
+        self.popularity = counts / (counts.max() + 1)
+        self.has_times = dataset.split.time is not None
 
+    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
+        scores = np.tile(self.popularity.astype(np.float32), (histories[0].shape[0], 1))
         # Every tie-break is below 1, so a step down the funnel outweighs it.
-        self.own = sp.csr_array(purchases.shape)
-        for depth, matrix in enumerate(visits, start=1):
-            tie_break = _recency(matrix) if dataset.has_times else popularity[matrix.indices]
-            scores = sp.csr_array((depth + tie_break, matrix.indices, matrix.indptr), matrix.shape)
-            self.own = self.own.maximum(scores)
-
-    def scores(self, users: Tensor) -> Tensor:
-        return torch.maximum(self.dense_rows(self.own, users), self.popularity)
+        for depth, visits in enumerate(histories[:-1], start=1):
+            tie_break = _recency(visits) if self.has_times else self.popularity[visits.indices]
+            scores[visits.nonzero()] = depth + tie_break
+        return torch.from_numpy(scores)
 
 
 def _recency(order: sp.csr_array) -> np.ndarray:

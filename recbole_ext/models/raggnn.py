@@ -70,5 +70,5 @@ class RAGGNN(SessionEncoder):
             "temporal, after attention": self.rnn_attention(temporal, sessions),
             "graph": graph[sessions.last],
             "graph, after attention": self.gnn_attention(graph, sessions),
-            "fused": self.encode(clicks, sessions),
+            "fused": self.with_residual(self.encode(clicks, sessions), clicks, sessions),
         }

@@ -9,14 +9,14 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
 
-from recbole_ext.models.base import Step, Stepwise
+from recbole_ext.models.base import Caching, Step, Stepwise
 from recbole_ext.ops.losses import squared_sum
 from recbole_ext.ops.rows import normalized
 from recbole_ext.ops.sessions import Sessions
 from recbole_ext.ops.softmax import cross_entropy
 
 
-class SessionRecommender(Stepwise, SequentialRecommender):
+class SessionRecommender(Stepwise, SequentialRecommender, Caching):
     """A model that scores from the clicks so far, whoever made them."""
 
     input_type = InputType.POINTWISE
@@ -28,6 +28,10 @@ class SessionRecommender(Stepwise, SequentialRecommender):
     def predict(self, interaction: Interaction) -> Tensor:
         scores = self.full_sort_predict(interaction)
         return scores.gather(1, interaction[self.ITEM_ID].unsqueeze(1)).squeeze(1)
+
+    def item_table(self) -> Tensor | None:
+        """Every item's vector, if the model has such."""
+        return None
 
 
 class SessionEncoder(SessionRecommender):
@@ -41,6 +45,8 @@ class SessionEncoder(SessionRecommender):
         self.reg_weight: float = config["reg_weight"] / config["train_batch_size"]
         self.embedding = nn.Parameter(0.01 * torch.randn(self.n_items, config["embedding_size"]))
         self.embedding_dropout = nn.Dropout(config["embedding_dropout"])
+        by_age = -0.3 * torch.arange(self.max_seq_length)
+        self.recency = nn.Parameter(by_age) if config["click_residual"] else None
         counts = dataset.inter_feat[self.ITEM_ID].bincount(minlength=self.n_items)
         self.register_buffer("popularity", counts / counts.sum(), persistent=False)
 
@@ -52,22 +58,33 @@ class SessionEncoder(SessionRecommender):
         """What some rows of the embedding stand for, as clicks and as candidates."""
         return normalized(rows) if self.is_cosine else rows
 
+    def item_table(self) -> Tensor:
+        return self.cached("items", lambda: self.item_vectors(self.embedding))
+
     def queries(self, encoded: Tensor) -> Tensor:
         """The vectors whose inner products with `item_vectors` are the logits."""
         return F.normalize(encoded) / self.temperature if self.is_cosine else encoded
+
+    def with_residual(self, encoded: Tensor, clicks: Tensor, sessions: Sessions) -> Tensor:
+        """Add a mean of the clicks, weighted by recency. The network then learns the rest."""
+        if self.recency is None:
+            return encoded
+        weights = sessions.softmax(self.recency.index_select(0, sessions.age).unsqueeze(1))
+        return self.item_vectors(encoded) + sessions.sum(weights * clicks)
 
     def forward(self, sessions: Sessions, rows: Tensor | None = None) -> Tensor:
         """The batch's queries, in its own order. `rows` is `embedding[sessions.items]`."""
         rows = self.embedding.index_select(0, sessions.items) if rows is None else rows
         clicks = self.embedding_dropout(self.item_vectors(rows))
-        return self.queries(self.encode(clicks, sessions)).index_select(0, sessions.restore)
+        encoded = self.with_residual(self.encode(clicks, sessions), clicks, sessions)
+        return self.queries(encoded).index_select(0, sessions.restore)
 
     def predict(self, interaction: Interaction) -> Tensor:
         items = self.item_vectors(self.embedding[interaction[self.ITEM_ID]])
         return (self(self.sessions(interaction)) * items).sum(1)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self(self.sessions(interaction)) @ self.item_vectors(self.embedding).T
+        return self(self.sessions(interaction)) @ self.item_table().T
 
     def steps(self) -> list[Step]:
         loss = self.full_loss if self.n_negatives is None else self.sampled_loss

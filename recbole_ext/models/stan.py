@@ -7,7 +7,7 @@ from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_ext.data.sequences import BehaviorSequenceDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Untrained
 from recbole_ext.models.session_base import SessionRecommender
 from recbole_ext.ops.ranking import NO_ITEM, top_k
@@ -19,15 +19,15 @@ _BLOCK = 128
 class STAN(Untrained, SessionRecommender):
     """Recommends what similar, recent sessions clicked near the item that they share last."""
 
-    def __init__(self, config: Config, dataset: BehaviorSequenceDataset) -> None:
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
         self.n_neighbours: int = config["n_neighbours"]
         self.position_scale: float = config["position_scale"]
         self.distance_scale: float = config["distance_scale"]
 
         owners, items, positions, times = dataset.training_clicks()
-        self.past = _last_positions(owners, items, positions, (dataset.user_num, self.n_items))
-        ends = np.full(dataset.user_num, times.min())
+        self.past = _last_positions(owners, items, positions, dataset.split.shape)
+        ends = np.full(self.past.shape[0], times.min())
         np.maximum.at(ends, owners, times)
         ages = (times.max() - ends) / (np.ptp(times) or 1)
         # The current session's length and time would scale all of its scores alike.

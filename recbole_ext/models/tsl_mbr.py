@@ -12,11 +12,11 @@ from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
-from recbole_ext.data.dataset import BehaviorDataset
+from recbole_ext.data.known import KnownEvents
 from recbole_ext.errors import InputError
 from recbole_ext.models.base import Step
-from recbole_ext.models.graph_base import GraphRecommender
-from recbole_ext.ops.graph import Graphs, union
+from recbole_ext.models.graph_base import Hierarchy
+from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.losses import bpr
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products, triple_scores
 
@@ -44,22 +44,17 @@ class Fusion(nn.Module):
         return F.linear(local, *self.affine())
 
 
-class TSL_MBR(GraphRecommender):
+class TSL_MBR(Hierarchy):
     """Learns preferences on the behavior graphs, and then how behaviors lead to the target."""
 
-    def __init__(self, config: Config, dataset: BehaviorDataset) -> None:
-        local_input, fusion = config["local_input"], config["fusion"]
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
         # E (eq. 1): [N, d], or [N·K, d] with a table for each behavior.
-        n_tables = len(dataset.behaviors) if local_input == "separate" else 1
+        n_tables = len(dataset.behaviors) if config["local_input"] == "separate" else 1
         super().__init__(config, dataset, n_tables)
-        self.n_layers: int = config["n_layers"]
+        fusion = config["fusion"]
         self.schedule: str = config["schedule"]
         if self.schedule == "target_only" and fusion == "target":
             raise InputError("schedule=target_only trains by stage 2, which fusion=target removes.")
-
-        matrices = dataset.training_matrices()
-        self.graphs = Graphs(matrices)
-        self.union = Graphs([union(matrices)]) if local_input == "global" else None
 
         size = config["embedding_size"]
         width = size * self.n_behaviors if fusion == "wide" else size
@@ -75,17 +70,8 @@ class TSL_MBR(GraphRecommender):
             layers = graphs.take(x) + graphs(layers)
         return add_normalized(graphs.take(x, rows), graphs(layers, rows))
 
-    def global_level(self) -> Tensor:
-        """H, from which the behaviors' graphs start."""
-        return self.embedding if self.union is None else self.convolve(self.union, self.embedding)
-
-    def local_level(self, start: Tensor, nodes: Tensor | None = None) -> Tensor:
-        """[H_1 ‖ … ‖ H_K] of all nodes or of the given ones, as [nodes, K·d]."""
-        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
-        return self.convolve(self.graphs, start, rows).view(-1, self.n_behaviors * start.shape[1])
-
     def vectors(self) -> tuple[Tensor, Tensor]:
-        users, items = self.sides(self.local_level(self.global_level()))
+        users, items = self.sides(self.local_level(self.global_level()).flatten(1))
         if self.is_fused:
             return self.user_fusion(users), self.item_fusion(items)
         size = self.embedding.shape[1]
@@ -107,7 +93,7 @@ class TSL_MBR(GraphRecommender):
             self.cache["H"], start = start, start.detach()
         nodes, present = (tensor[:, -1] for tensor in self.triples(batch))
         nodes, places = distinct(nodes, self.n_nodes)
-        local = self.local_level(start, nodes)
+        local = self.local_level(start, nodes).flatten(1)
 
         # O_u · (W x_i + b) = (Wᵀ O_u) · x_i + O_u · b, and BPR cancels the last term.
         weight, bias = self.user_fusion.affine()

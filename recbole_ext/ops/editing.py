@@ -35,7 +35,7 @@ def best_missing_edges(
     """Each user's k highest-scored items among those that they lack, or all of these if fewer."""
     step, found = max(_BLOCK // len(items), 1), []
     for block in np.split(chosen, range(step, len(chosen), step)):
-        owned = tuple(torch.from_numpy(side).long() for side in graph[block].nonzero())
-        best = top_k(users[block] @ items.T, k, excluded=owned).cpu().numpy()
+        rows, owned = map(torch.from_numpy, graph[block].nonzero())
+        best = top_k(users[block] @ items.T, k, excluded=(rows, owned)).cpu().numpy()
         found.append(np.stack([np.broadcast_to(block[:, None], best.shape), best])[:, best > 0])
     return np.concatenate(found, axis=1)

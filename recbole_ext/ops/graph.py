@@ -1,7 +1,7 @@
 """The propagation operator that all graph models share."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-Product = Callable[[Tensor], Tensor]
+from recbole_ext.ops.sparse import symmetric, unit_rows, weighted_sums
 
 
 class Graphs(nn.Module):
@@ -54,13 +54,13 @@ class Graphs(nn.Module):
         `x` is [N, d], or [N·K, d] to give each graph an input of its own.
         """
         if rows is None:
-            return _Symmetric.apply(self.take(x), self._all_rows)
+            return symmetric(self._all_rows, self.take(x))
         if not x.is_cpu:  # On a GPU, the whole product is cheaper than a trip to the host.
             return self(x).index_select(0, rows)
         part = self._matrix[rows.numpy()]
         columns = part.indices // (self.n_rows // len(x))
-        return _SomeRows.apply(
-            x, sp.csr_array((part.data, columns, part.indptr), (len(rows), len(x)))
+        return weighted_sums(
+            sp.csr_array((part.data, columns, part.indptr), (len(rows), len(x))), x
         )
 
     def take(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -81,17 +81,33 @@ class Graphs(nn.Module):
         return result
 
 
-def symmetric_product(matrix: Tensor) -> Product:
-    """`torch.sparse.mm` for a symmetric COO `matrix` on the CPU."""
-    matrix = matrix.coalesce()
-    rows, columns = matrix.indices().int().numpy()
-    stored = sp.csr_array((matrix.values().numpy(), (rows, columns)), shape=matrix.shape)
-    return partial(_symmetric_sums, stored)
+class Newcomers(Graphs):
+    """New users as the only nodes. They hear from their items, and tell them nothing."""
+
+    def __init__(self, interactions: Sequence[sp.csr_array], messages: Iterator[Tensor]) -> None:
+        """Each call takes the next of `messages`, which `recording` gave."""
+        nn.Module.__init__(self)
+        self._matrix, self._messages = _interleave(list(map(unit_rows, interactions))), messages
+        self.n_rows, self.offsets = self._matrix.shape[0], torch.from_numpy(self._matrix.indptr)
+
+    def forward(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        return weighted_sums(self._matrix, next(self._messages))
 
 
-def union(interactions: Sequence[sp.csr_array]) -> sp.csr_array:
-    """The edges that any of the matrices has."""
-    return sum(interactions[1:], interactions[0])
+@contextmanager
+def recording(model: nn.Module) -> Iterator[list[Tensor]]:
+    """What the items send in each of the model's propagations: their rows of D^-1/2 x."""
+    messages = []
+
+    def record(graphs: Any, inputs: tuple[Tensor, ...]) -> None:
+        items, _ = graphs.sides[1]
+        messages.append(graphs.take(inputs[0])[items] * graphs.scale[items])
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, Graphs):
+                hooks.enter_context(module.register_forward_pre_hook(record))
+        yield messages
 
 
 def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
@@ -104,52 +120,10 @@ def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
 
 
 def _interleave(matrices: list[sp.csr_array]) -> sp.csr_array:
-    """One square matrix, whose entry (m·K + k, n·K + k) is entry (m, n) of matrix k."""
-    count, size = len(matrices), len(matrices) * matrices[0].shape[0]
+    """One matrix, whose entry (m·K + k, n·K + k) is entry (m, n) of matrix k."""
+    count, (height, width) = len(matrices), matrices[0].shape
     spread = [
-        sp.csr_array((m.data, m.indices * count + k, m.indptr), (m.shape[0], size))
+        sp.csr_array((m.data, m.indices * count + k, m.indptr), (height, count * width))
         for k, m in enumerate(matrices)
     ]
-    return sp.vstack(spread, format="csr")[np.arange(size).reshape(count, -1).T.ravel()]
-
-
-def _symmetric_sums(matrix: sp.csr_array, x: Tensor) -> Tensor:
-    return _Symmetric.apply(x, partial(_weighted_sums, matrix))
-
-
-def _weighted_sums(matrix: sp.csr_array, x: Tensor) -> Tensor:
-    offsets, columns, weights = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-    return F.embedding_bag(
-        columns,
-        x.detach().contiguous(),
-        offsets,
-        mode="sum",
-        per_sample_weights=weights.to(x.dtype),
-        include_last_offset=True,
-    )
-
-
-class _Symmetric(torch.autograd.Function):
-    """A symmetric matrix times x, so the gradient is the same product."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, product: Product) -> Tensor:
-        ctx.product = product
-        return product(x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return _Symmetric.apply(grad, ctx.product), None
-
-
-class _SomeRows(torch.autograd.Function):
-    """Some rows of Â times x, at the cost of those rows' edges."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: sp.csr_array) -> Tensor:
-        ctx.matrix = matrix
-        return _weighted_sums(matrix, x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return _SomeRows.apply(grad, ctx.matrix.T.tocsr()), None
+    return sp.vstack(spread, format="csr")[np.arange(count * height).reshape(count, -1).T.ravel()]

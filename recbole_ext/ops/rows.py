@@ -20,9 +20,9 @@ def distinct(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
     return used.nonzero().squeeze(1), (used.cumsum(0) - 1)[indices]
 
 
-def normalized(y: Tensor) -> Tensor:
-    """`F.normalize(y)`."""
-    return _AddNormalized.apply(None, y, 1.0)
+def normalized(y: Tensor, length: float = 1.0) -> Tensor:
+    """`length * F.normalize(y)`."""
+    return _AddNormalized.apply(None, y, length)
 
 
 def add_normalized(x: Tensor, y: Tensor, weight: float = 1.0) -> Tensor:

@@ -47,10 +47,15 @@ class Sessions:
         """[clicks]: how many clicks follow it."""
         self.position = self.lengths[self.owner] - 1 - self.age
         rows = order[self.owner]
-        self.items = padded[rows, lengths.clamp_min(1)[rows] - 1 - self.age]
+        self._places = rows, lengths.clamp_min(1)[rows] - 1 - self.age
+        self.items = self.select(padded)
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def select(self, padded: Tensor) -> Tensor:
+        """[B, width] in the form of the items → [clicks]."""
+        return padded[self._places]
 
     def graphs(self) -> SessionGraphs:
         keys, node_of = (self.items * len(self) + self.owner).unique(return_inverse=True)

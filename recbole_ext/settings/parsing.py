@@ -3,6 +3,8 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +85,7 @@ def parse_arguments(arguments: Sequence[str]) -> Settings:
 def read_yaml(path: Path) -> Settings:
     """The mapping in a YAML file."""
     try:
-        with path.open("rb") as file:
-            settings = yaml.load(file, _Loader)
+        settings = deepcopy(_parse_yaml(path.read_bytes()))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
@@ -92,6 +93,12 @@ def read_yaml(path: Path) -> Settings:
     if not isinstance(settings, dict | None):
         raise InputError(f"{path} must hold `key: value` lines.")
     return {str(key): value for key, value in (settings or {}).items()}
+
+
+@lru_cache(maxsize=256)
+def _parse_yaml(content: bytes) -> Any:
+    """Making one Config reads the same defaults dozens of times."""
+    return yaml.load(content, _Loader)
 
 
 def read_config_files(files: str | Path | Iterable[str | Path] | None) -> Settings:

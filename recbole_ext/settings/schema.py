@@ -81,6 +81,11 @@ class RunSettings(TypedDict):
     behaviors: Annotated[list[Name], Field(min_length=1, max_length=MAX_BEHAVIORS), Listed] | None
     target_behavior: Name | None
     behavior_values: dict[Name, Annotated[list[Name], Listed]] | None
+    TAG_FIELD: Name | None
+    cold_items: bool
+    click_negatives: Literal["logged", "uniform", "popularity"] | None
+    n_negatives: Annotated[int, Field(ge=1, le=100)]
+    base_auc: Annotated[float, Field(gt=0.51, le=1)] | None
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -184,6 +189,7 @@ class RAGGNNSettings(SessionSettings):
     similarity: Literal["dot", "cosine"]
     temperature: Scale
     embedding_dropout: Dropout
+    click_residual: bool
     lr_decay: Annotated[float, Field(gt=0, le=1)]
     lr_decay_epochs: Positive
     sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
@@ -195,3 +201,35 @@ class STANSettings(SessionSettings):
     position_scale: Scale
     age_scale: Annotated[float, Field(ge=0.02, le=1e30)]
     distance_scale: Scale
+
+
+class BDSNSettings(SessionSettings):
+    protocol: Literal[True] | None
+    embedding_size: Width
+    hidden_size: Width
+    shared_size: Width
+    mlp_hidden_size: Annotated[list[Width], Field(min_length=1, max_length=8), Listed]
+    head: Literal["mlp", "dot"]
+    use_gaps: bool
+    share_layer: bool
+    time_scale: Annotated[float, Field(ge=1e-9, le=1e30)] | None
+    dropout_prob: Dropout
+    learner: DenseLearner
+
+
+class COIRSettings(GeneralSettings):
+    embedding_size: Width
+    alpha: Weight
+    max_order: Depth
+    n_walks: Annotated[int, Field(ge=1, le=1000)]
+    train_neg_sample_args: _UniformNegatives
+    reg_weight: Weight
+    learner: DenseLearner
+    tag_walks: Literal["uniform", "rarity"]
+    tag_pooling: bool
+    sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
+    temperature: Scale
+
+
+class TagKNNSettings(GeneralSettings):
+    tag_weight: Weight

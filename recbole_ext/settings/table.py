@@ -6,7 +6,7 @@ from typing import Literal
 
 from recbole_ext.settings import schema
 
-Task = Literal["behaviors", "sessions"]
+Task = Literal["behaviors", "sessions", "clicks", "tags"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ _ENTRIES = [
     Entry("OwnHistory", "behaviors", schema.GeneralSettings, "the user's own carts and views"),
     Entry("RAGGNN", "sessions", schema.RAGGNNSettings, "a session in time order and as a graph"),
     Entry("STAN", "sessions", schema.STANSettings, "what similar, recent sessions clicked"),
+    Entry("BDSN", "clicks", schema.BDSNSettings, "click prediction from a timed history"),
+    Entry("COIR", "tags", schema.COIRSettings, "random walks over users, items and tags"),
+    Entry("TagKNN", "tags", schema.TagKNNSettings, "similar items, by users and by tags"),
 ]
 MODELS = {entry.name: entry for entry in _ENTRIES}
 

@@ -57,6 +57,13 @@ def check_ids(state: Checkpoint, dataset: Dataset) -> None:
             )
 
 
+def check_data(state: Checkpoint, dataset: Dataset) -> None:
+    """Refuse anything but the very events and split that the weights learned."""
+    check_ids(state, dataset)
+    if state[EXTRAS]["checksum"] != describe_data(dataset)["checksum"]:
+        raise InputError("The events or their split changed since the checkpoint was saved.")
+
+
 def random_state(loader: AbstractDataLoader) -> dict[str, Any]:
     """Every source of randomness that training draws on."""
     return {

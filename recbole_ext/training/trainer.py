@@ -16,9 +16,12 @@ from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
+from recbole_ext.data.clicks import ClickDataset
 from recbole_ext.data.loaders import TargetLoader
-from recbole_ext.errors import DivergedError, InputError
-from recbole_ext.evaluation import Ranking, Scores, rank
+from recbole_ext.errors import DivergedError
+from recbole_ext.evaluation import Scores
+from recbole_ext.evaluation.clicks import score_clicks
+from recbole_ext.evaluation.ranking import Ranking, rank
 from recbole_ext.files import unique_name
 from recbole_ext.models.base import Phase, Step, Stepwise
 from recbole_ext.progress import transient_bar
@@ -219,11 +222,7 @@ class Trainer(recbole.trainer.Trainer):
     def _take_up(self, state: checkpoint.Checkpoint) -> None:
         """Restore what RecBole's resuming leaves out, now that the data is known."""
         if extras := state.get(checkpoint.EXTRAS):
-            checkpoint.check_ids(state, self._train_data._dataset)
-            if extras["checksum"] != self.data["checksum"]:
-                raise InputError(
-                    "The events or their split changed since the checkpoint was saved."
-                )
+            checkpoint.check_data(state, self._train_data._dataset)
             checkpoint.restore_random_state(extras["random_state"], self._train_data)
             self.history, self.kept_epochs = extras["history"], extras.get("earlier_phases", {})
             self.phase = len(self.kept_epochs)
@@ -247,19 +246,28 @@ class Trainer(recbole.trainer.Trainer):
             self.model.load_state_dict(state["state_dict"])
             self.model.load_other_parameter(state.get("other_parameter"))
         self.ranking = None
-        if not isinstance(eval_data, TargetLoader) or self.eval_collector.register.need(
-            "rec.meanrank"
-        ):
-            return super().evaluate(eval_data, load_best_model=False, show_progress=show_progress)
-
         self.model.eval()
-        self.tot_item_num = eval_data._dataset.item_num
-        self.item_tensor = eval_data._dataset.get_item_feature().to(self.device)
-        items = rank(eval_data, self._score_all_items, max(self.config["topk"]), show_progress)
-        self.ranking = Ranking(eval_data, items, self.evaluator, self.eval_collector.data_struct)
-        result = self.ranking.scores()
+        needs_every_rank = self.eval_collector.register.need("rec.meanrank")
+        if isinstance(eval_data._dataset, ClickDataset):
+            result = self._evaluate_clicks(eval_data, show_progress)
+        elif isinstance(eval_data, TargetLoader) and not needs_every_rank:
+            result = self._evaluate_ranking(eval_data, show_progress)
+        else:
+            return super().evaluate(eval_data, load_best_model=False, show_progress=show_progress)
         self.wandblogger.log_eval_metrics(result, head="eval")
         return result
+
+    def _evaluate_clicks(self, loader: AbstractDataLoader, show_progress: bool) -> Scores:
+        batches = transient_bar(loader, "Scoring", show_progress)
+        chances = [self.model.predict(batch.to(self.device)).view(-1) for batch, *_ in batches]
+        return score_clicks(loader._dataset, torch.cat(chances).cpu(), self.evaluator)
+
+    def _evaluate_ranking(self, loader: TargetLoader, show_progress: bool) -> Scores:
+        self.tot_item_num = loader._dataset.item_num
+        self.item_tensor = loader._dataset.get_item_feature().to(self.device)
+        items = rank(loader, self._score_all_items, max(self.config["topk"]), show_progress)
+        self.ranking = Ranking(loader, items, self.evaluator, self.eval_collector.data_struct)
+        return self.ranking.scores()
 
     def _score_all_items(self, users: Interaction) -> Tensor:
         """RecBole's own call, which knows what to do for a model that only scores pairs."""

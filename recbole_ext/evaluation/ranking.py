@@ -13,12 +13,12 @@ from recbole.evaluator import Evaluator
 from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
-from recbole_ext.data.dataset import trained_through
+from recbole_ext.data.known import trained_through
 from recbole_ext.data.loaders import TargetLoader
+from recbole_ext.evaluation import Scores
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.progress import transient_bar
 
-Scores = dict[str, float]
 SLICES = "visited", "unvisited"
 
 

@@ -1,0 +1,19 @@
+"""The share of a COIR epoch that goes to drawing its samples."""
+
+from benchmarks.common import load, parse, seconds, trainer_of
+from recbole_ext.experiment.memory import peak_rss_mb
+
+
+def main() -> None:
+    arguments = parse(__doc__, "citeulike-t")
+    for name in arguments.datasets:
+        config, train, *_ = load("COIR", name, arguments.data_path)
+        drawing = seconds(lambda train=train: sum(1 for _ in train))
+        epoch = seconds(trainer_of(config, train)._train_epoch, train, 0)
+        print(
+            f"{name}: {drawing:.2f} s of {epoch:.2f} s ({drawing / epoch:.0%}), {peak_rss_mb()} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The events that a model may learn from, in the forms that models ask for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from recbole_ext.data.split import Part, Split
+
+
+def trained_through(config: Mapping[str, Any]) -> Part:
+    """The last part that the model learns from. A refit moves it on from TRAIN."""
+    return Part(config["trained_through"] or Part.TRAIN)
+
+
+class KnownEvents:
+    """What a dataset and a saved model's snapshot of it both give a model."""
+
+    config: Any
+    split: Split
+    behaviors: list[str]
+
+    def item_tags(self) -> sp.csr_array:
+        """Items × tags."""
+        raise NotImplementedError
+
+    def training_matrices(self, values: np.ndarray | None = None) -> list[sp.csr_array]:
+        """Each behavior's training events as users × items, in the order of `behaviors`."""
+        through, behaviors = trained_through(self.config), range(len(self.behaviors))
+        return [self.split.matrix(self.split.known(through, k), values) for k in behaviors]
+
+    def training_order(self) -> list[sp.csr_array]:
+        """`training_matrices` in which a later event has a larger entry."""
+        return self.training_matrices(np.arange(1, len(self.split.user) + 1))
+
+    def training_clicks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The user, item, position and time of each. Without times, its rank in the files."""
+        known, offsets = self.purchases_by_user(trained_through(self.config))
+        users = self.split.user[known]
+        times = known.argsort().argsort() if self.split.time is None else self.split.time[known]
+        positions = np.arange(len(known)) - offsets[users]
+        return users, self.split.item[known], positions, times
+
+    def purchases_by_user(self, through: Part) -> tuple[np.ndarray, np.ndarray]:
+        """The known purchases, user by user and oldest first, and where each user starts."""
+        known = np.flatnonzero(self.split.known(through, self.split.target))
+        known = known[np.argsort(self.split.user[known], kind="stable")]
+        counts = np.bincount(self.split.user[known], minlength=self.split.shape[0])
+        return known, np.concatenate([[0], counts.cumsum()])
+
+    def popularity(self, through: Part = Part.TRAIN) -> np.ndarray:
+        """Each item's known purchases."""
+        items = self.split.item[self.split.known(through, self.split.target)]
+        return np.bincount(items, minlength=self.split.shape[1])
