@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
 
 import recbole_ext  # noqa: F401 - the plugin loads before anything imports RecBole.
@@ -12,6 +13,7 @@ from tests.helpers import click_events, run, shop_events, write_events
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # The inputs are tiny, and pytest's workers share the cores.
 
 
 def pytest_collection_finish():

@@ -145,7 +145,7 @@ def interrupt(monkeypatch, after_epochs, **settings):
 def start_python(*arguments):
     # In a background job Ctrl-C is ignored, and children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)], env=environment, text=True, **pipes

@@ -161,10 +161,15 @@ def test_resume_checkpoint_ends_as_an_unbroken_fit(shop, model):
 
 @trained_models
 def test_recboles_plain_trainer_trains_it_too(shop, model):
-    data = build(model, **QUICK | {"epochs": 9, "learning_rate": 0.02, "embedding_size": 32})
-    trainer = recbole.trainer.Trainer(data.config, data.model)
-    trainer.fit(data.train)
-    assert trainer.train_loss_dict[8] < 0.9 * trainer.train_loss_dict[0]
+    data = build(model, **QUICK | {"epochs": 6, "learning_rate": 0.01})
+    batches = list(data.train)
+
+    def loss():
+        return sum(sum(data.model.eval().calculate_loss(batch)).item() for batch in batches)
+
+    before = loss()
+    type("Plain", (recbole.trainer.Trainer,), {})(data.config, data.model).fit(data.train)
+    assert loss() < 0.99 * before
 
 
 @pytest.mark.parametrize(

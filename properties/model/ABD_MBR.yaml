@@ -10,7 +10,7 @@ pretrain_epochs: ~          # By default, as many as `epochs`.
 pretrain_learning_rate: ~   # By default, `learning_rate`.
 editing: both               # both | top (only add) | none
 edit_count: 2               # k: how many edges a user loses or gains in a behavior.
-active_threshold: 10        # ε: a user with more edges in a behavior loses some, others gain.
+active_threshold: 2         # ε: a user with more edges in a behavior loses some, others gain.
 
 train_batch_size: 1024      # Users. Each gives one positive for each behavior.
 train_neg_sample_args: {distribution: uniform, sample_num: 4}
