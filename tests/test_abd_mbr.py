@@ -4,6 +4,7 @@ import pytest
 import torch
 from recbole.quick_start import load_data_and_model
 
+from recbole_ext.cli.train import summary
 from recbole_ext.errors import InputError
 from recbole_ext.ops import editing
 from tests.helpers import QUICK, assert_same_weights, build, run, with_plain_twin, write_events
@@ -42,6 +43,7 @@ def test_editing_follows_the_rule_user_by_user(shop, settings, monkeypatch):
 def test_a_run_reports_its_edits_and_a_checkpoint_keeps_them(shop):
     result = run("ABD_MBR", active_threshold=5)
     assert min(result["edits"]["buy"].values()) > 0
+    assert f"{result['edits']['view']['removed']}\n" in summary(result)
     _, model, *_ = load_data_and_model(f"{result['run_folder']}/best.pth")
     assert model.report()["edits"] == result["edits"]
 

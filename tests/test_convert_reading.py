@@ -178,3 +178,10 @@ def test_mistakes_name_their_cause(content, options, message):
     with pytest.raises(InputError, match=message):
         convert(content, **options)
     assert not Path("dataset/out").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a named pipe")
+def test_a_pipe_is_refused_rather_than_read_in_part():
+    os.mkfifo("events.csv")
+    with pytest.raises(InputError, match="is a pipe"):
+        recbole_ext.convert("events.csv", "dataset/shop", user="user", item="item")

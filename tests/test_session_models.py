@@ -135,3 +135,8 @@ def test_the_case_study_ends_in_the_models_own_scores(clicks):
     assert labels == ["i2", "&lt;b&gt;1&lt;/b&gt;", "i2", "i7"]
     with pytest.raises(InputError, match="no item 'nope'"):
         branch_scores(folder, ["i2", "nope"])
+
+
+def test_stan_scores_nothing_for_a_session_without_neighbours(clicks):
+    model = build("STAN", "clicks", **BY_SESSION).model
+    assert not model.full_sort_predict(batch_of([[0]], 1)).any()

@@ -6,6 +6,7 @@ train_neg_sample_args: {distribution: uniform, sample_num: 4}
 cold_items: True
 
 # Beyond the paper.
+paper_form: False           # True: a benchmark's tuned settings are those for the paper's model.
 tag_walks: uniform          # uniform | rarity
 tag_pooling: False          # Add a weighted sum of tag vectors to each item's own.
 sampled_negatives: ~        # Users rank by a softmax over this many draws, and scores are cosines.

@@ -16,6 +16,7 @@ train_neg_sample_args: ~
 loss_type: CE
 
 # Beyond the paper.
+paper_form: False           # True: a benchmark's tuned settings are those for the paper's model.
 similarity: dot             # dot | cosine
 temperature: 0.08           # Divides cosine scores.
 embedding_dropout: 0.0

@@ -44,11 +44,16 @@ def summary(result: Result) -> str:
         for name, scores in result["slices"].items():
             rows[f"- {name} ({scores['count'] if scores else 0:,})"] = scores
     metrics = list(result["test"] or result["valid"] or ())
-    cells = [[name, *(scores and scores[m] for m in metrics)] for name, scores in rows.items()]
-    how = f"epochs: {result['epochs']}" + (", refitted" if result["refit"] else "")
+    cells = [[name, *(scores and scores.get(m) for m in metrics)] for name, scores in rows.items()]
+    epochs = " + ".join(str(result[key]) for key in result if key.endswith("epochs"))
+    how = f"epochs: {epochs}" + (", refitted" if result["refit"] else "")
+    tables = [tabulate(cells, ["", *metrics], floatfmt=".4f", missingval="-")]
+    if edits := result.get("edits"):
+        counts = [{"edges": behavior} | changes for behavior, changes in edits.items()]
+        tables.append(tabulate(counts, "keys", intfmt=","))
     return (
         f"\n{result['model']} on {result['dataset']} ({how})\n\n"
-        f"{tabulate(cells, ['', *metrics], floatfmt='.4f', missingval='-')}\n\n"
-        f"{result['timing']['total']:.0f} s, {result['peak_rss_mb']:,} MB. "
+        + "".join(f"{table}\n\n" for table in tables)
+        + f"{result['timing']['total']:.0f} s, {result['peak_rss_mb']:,} MB. "
         f"The run is in {result['run_folder']}"
     )

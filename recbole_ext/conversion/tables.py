@@ -61,6 +61,8 @@ def open_table(
         database.connection.register(name, source)
         return _TypedTable(database, "the data frame", name)
     path = Path(source).expanduser()
+    if path.is_fifo() or path.is_char_device():  # Its first rows would be gone by the second read.
+        raise InputError(f"{path} is a pipe, and convert reads its input twice. Save it as a file.")
     try:
         with path.open("rb") as file:
             magic = file.read(4)

@@ -41,7 +41,7 @@ def uses_protocol(model: str, family: str, source: Source, given: Mapping[str, A
     """Whether our dataset class and split apply. If not, RecBole handles the data as it would."""
     columns = Columns(source, given)
     field = columns.setting("BEHAVIOR_FIELD")
-    named = bool(given.get("behaviors") or given.get("target_behavior"))
+    named = columns.are_behaviors_named
     if given.get("protocol") is not None:
         return given["protocol"]
     if model in MODELS:
@@ -62,10 +62,18 @@ def _needs_recboles_dataset(columns: Columns) -> bool:
     """Whether the files hold ready-made prefixes, or the settings ask what only RecBole does."""
     if columns.source.is_standard and columns.source.name != BUNDLED:
         return False
-    split = columns.given.get("eval_args", {}).get("split") or {}
-    is_theirs = "RS" in split or split.get("LS") in ("valid_only", "test_only")
+    match columns.given.get("eval_args"):
+        case {"split": {"RS": _} | {"LS": "valid_only" | "test_only"}}:
+            return True
     is_asked = any(columns.given.get(key) for key in OUTSIDE_THE_PROTOCOL)
-    return is_theirs or is_asked or columns.prefix_field in columns
+    return is_asked or columns.prefix_field in columns
+
+
+def _asks_for_labels(given: Mapping[str, Any]) -> bool:
+    match given.get("eval_args"):
+        case {"mode": "labeled" | {"valid": "labeled"} | {"test": "labeled"}}:
+            return True
+    return False
 
 
 def plugin_defaults(
@@ -73,9 +81,7 @@ def plugin_defaults(
 ) -> Settings:
     """What goes between RecBole's defaults and the user's settings."""
     task, columns = task_of(model), Columns(source, given)
-    mode = (given.get("eval_args") or {}).get("mode")
-    is_labeled = "labeled" in (mode.values() if isinstance(mode, dict) else [mode])
-    predicts_clicks = has_protocol and (task == "clicks" or is_labeled)
+    predicts_clicks = has_protocol and (task == "clicks" or _asks_for_labels(given))
 
     layers = ["overall", "protocol"] if has_protocol else ["overall"] if task else []
     if predicts_clicks:
@@ -88,7 +94,10 @@ def plugin_defaults(
     if has_protocol and is_known:
         layers.append(f"dataset/{source.name}")
         layers += [f"dataset/{source.name}-clicks"] if predicts_clicks else []
-        layers += [f"tuned/{model}/{source.name}"] if source.is_standard else []
+        tuned = f"tuned/{model}/{source.name}" + (
+            "-paper" if task and given.get("paper_form") else ""
+        )
+        layers += [tuned] if source.is_standard else []
     defaults = {key: value for layer in layers for key, value in properties.load(layer).items()}
 
     if "converted" in source.provenance:

@@ -38,6 +38,10 @@ class Columns:
         return field.lower() in map(str.lower, self.of("inter"))
 
     @property
+    def are_behaviors_named(self) -> bool:
+        return bool(self.given.get("behaviors") or self.given.get("target_behavior"))
+
+    @property
     def prefix_field(self) -> str:
         """The column of RecBole's ready-made prefixes."""
         return self.setting("ITEM_ID_FIELD") + self.setting("LIST_SUFFIX")
@@ -59,7 +63,7 @@ def own_file_defaults(columns: Columns, has_protocol: bool, predicts_clicks: boo
         )
 
     label = columns.setting("LABEL_FIELD")
-    if "behavior" not in columns:
+    if "behavior" not in columns and not columns.are_behaviors_named:
         found["BEHAVIOR_FIELD"] = None
         if predicts_clicks and label in columns and "BEHAVIOR_FIELD" not in columns.given:
             found |= {"BEHAVIOR_FIELD": label, "target_behavior": "1"}

@@ -111,6 +111,7 @@ def _fit(config: Config, is_tested: bool, servable: Path | None, path: Path) -> 
             record["report"] = model.report() if isinstance(model, Stepwise) else {}
 
     if servable:
+        model.load_state_dict(checkpoint.load(path)["state_dict"])
         save_model(servable, config, model, train_data._dataset, valid_data._dataset)
     valid = trainer.best_valid_result
     return record | {
@@ -146,7 +147,7 @@ def _refusals_as_input_errors() -> Iterator[None]:
 
 
 def _show(bar: tqdm, trainer: Trainer, epoch: Epoch) -> None:
-    if len(trainer.phases) > 1 and (epoch["epoch"] <= bar.n or not bar.n) and "valid" not in epoch:
+    if bar.total != trainer.epochs or epoch["epoch"] < bar.n:  # Another phase has begun.
         bar.reset(trainer.epochs)
     if "valid" in epoch:
         bar.set_postfix_str(

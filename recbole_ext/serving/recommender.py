@@ -64,11 +64,11 @@ class Recommender:
     @property
     def users(self) -> list[str]:
         """The users whom it knows events of."""
-        return list(self._users.array[self._data.has_events])
+        return self._users.array[self._data.has_events].tolist()
 
     @property
     def items(self) -> list[str]:
-        return list(self._items.array[1:])
+        return self._items.array[1:].tolist()
 
     @torch.no_grad()
     def recommend(
@@ -124,7 +124,7 @@ class Recommender:
     @torch.no_grad()
     def score(
         self,
-        user: Id | None = None,
+        user: Any = None,
         items: OneOrMore = (),
         *,
         history: Any = None,
@@ -133,9 +133,10 @@ class Recommender:
         """One user's or one history's scores for `items`, as the columns item, score and popular.
 
         The items keep their order, none is excluded, and an unknown one scores NaN. BDSN's scores
-        are click probabilities. The other arguments are those of `recommend`.
+        are click probabilities. A history may stand in the place of `user`.
+        The other arguments are those of `recommend`.
         """
-        if isinstance(user, list | tuple) and history is None:
+        if isinstance(user, list | tuple | pd.DataFrame) and history is None:
             user, history = None, user
         request = self._request(None if user is None else [user], history, unknown, field="user")
         if len(request.names) != 1:

@@ -190,6 +190,7 @@ class RAGGNNSettings(SessionSettings):
     temperature: Scale
     embedding_dropout: Dropout
     click_residual: bool
+    paper_form: bool
     lr_decay: Annotated[float, Field(gt=0, le=1)]
     lr_decay_epochs: Positive
     sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
@@ -227,6 +228,7 @@ class COIRSettings(GeneralSettings):
     learner: DenseLearner
     tag_walks: Literal["uniform", "rarity"]
     tag_pooling: bool
+    paper_form: bool
     sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
     temperature: Scale
 

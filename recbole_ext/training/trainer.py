@@ -1,4 +1,4 @@
-"""RecBole's trainer, with phases, steps, safe checkpoints, exact resuming and quick ranking."""
+"""RecBole's trainer, with phases, steps, safe checkpoints and exact resuming."""
 
 import copy
 import math
@@ -16,23 +16,20 @@ from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_ext.data.clicks import ClickDataset
-from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.errors import DivergedError
 from recbole_ext.evaluation import Scores
-from recbole_ext.evaluation.clicks import score_clicks
-from recbole_ext.evaluation.ranking import Ranking, rank
 from recbole_ext.files import unique_name
 from recbole_ext.models.base import Phase, Step, Stepwise
 from recbole_ext.progress import transient_bar
 from recbole_ext.training import checkpoint
 from recbole_ext.training.allocator import keep_freed_memory
+from recbole_ext.training.evaluating import EvaluatingTrainer
 
 Epoch = dict[str, Any]
 """`phase` and `epoch` (both from 1), `loss`, `seconds`, and `valid` if it was validated."""
 
 
-class Trainer(recbole.trainer.Trainer):
+class Trainer(EvaluatingTrainer):
     """Trains our models step by step, and RecBole's exactly as RecBole does."""
 
     def __init__(self, config: Config, model: nn.Module) -> None:
@@ -47,8 +44,6 @@ class Trainer(recbole.trainer.Trainer):
         self.history: list[Epoch] = []
         self.on_progress: Callable[[Epoch], None] = lambda epoch: None
         """Called when an epoch has been trained, and again if it is then validated."""
-        self.ranking: Ranking | None = None
-        """The lists behind the latest evaluation, if it was a full ranking of purchases."""
         self.kept_epochs: dict[str, int] = {}
         """How long the weights that were kept had trained, by each phase's setting for that."""
         self.data: dict[str, Any] = {}
@@ -229,49 +224,6 @@ class Trainer(recbole.trainer.Trainer):
             self.best_valid_result = self.history[-1].get("valid") if self.start_epoch else None
         self._keep(self.start_epoch)
         self._resumed = None
-
-    @torch.no_grad()
-    def evaluate(
-        self,
-        eval_data: AbstractDataLoader,
-        load_best_model: bool = True,
-        model_file: str | Path | None = None,
-        show_progress: bool = False,
-    ) -> Scores | None:
-        if not eval_data:
-            return None
-        if load_best_model:
-            state = checkpoint.load(model_file or self.saved_model_file, self.device)
-            checkpoint.check_ids(state, eval_data._dataset)
-            self.model.load_state_dict(state["state_dict"])
-            self.model.load_other_parameter(state.get("other_parameter"))
-        self.ranking = None
-        self.model.eval()
-        needs_every_rank = self.eval_collector.register.need("rec.meanrank")
-        if isinstance(eval_data._dataset, ClickDataset):
-            result = self._evaluate_clicks(eval_data, show_progress)
-        elif isinstance(eval_data, TargetLoader) and not needs_every_rank:
-            result = self._evaluate_ranking(eval_data, show_progress)
-        else:
-            return super().evaluate(eval_data, load_best_model=False, show_progress=show_progress)
-        self.wandblogger.log_eval_metrics(result, head="eval")
-        return result
-
-    def _evaluate_clicks(self, loader: AbstractDataLoader, show_progress: bool) -> Scores:
-        batches = transient_bar(loader, "Scoring", show_progress)
-        chances = [self.model.predict(batch.to(self.device)).view(-1) for batch, *_ in batches]
-        return score_clicks(loader._dataset, torch.cat(chances).cpu(), self.evaluator)
-
-    def _evaluate_ranking(self, loader: TargetLoader, show_progress: bool) -> Scores:
-        self.tot_item_num = loader._dataset.item_num
-        self.item_tensor = loader._dataset.get_item_feature().to(self.device)
-        items = rank(loader, self._score_all_items, max(self.config["topk"]), show_progress)
-        self.ranking = Ranking(loader, items, self.evaluator, self.eval_collector.data_struct)
-        return self.ranking.scores()
-
-    def _score_all_items(self, users: Interaction) -> Tensor:
-        """RecBole's own call, which knows what to do for a model that only scores pairs."""
-        return self._full_sort_batch_eval((users, None, None, None))[1]
 
 
 @cache

@@ -1,0 +1,2 @@
+# Chosen by validation NDCG@10, from the settings that docs/models/baselines.md lists.
+tag_weight: 5.0
