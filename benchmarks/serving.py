@@ -25,7 +25,7 @@ REQUESTS = 2000
 
 
 def bulk(recommender: Recommender, folder: Path) -> None:
-    config, model, dataset, *_, test = load_data_and_model(RunFolder(folder).tested_checkpoint())
+    config, model, dataset, *_, test = load_data_and_model(RunFolder(folder).last_checkpoint())
     users, indices = recommender.users, dataset.token2id(dataset.uid_field, recommender.users)
     peer = AlternatingLeastSquares()
     peer.user_factors, peer.item_factors = (v.numpy() for v in model.eval().current_vectors())

@@ -2,3 +2,4 @@
 metrics: [Hit, MRR, NDCG, Precision]
 topk: [10, 20]
 valid_metric: MRR@20
+eval_batch_size: 8388608    # Scores held at once, under the protocol.

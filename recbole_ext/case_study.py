@@ -7,40 +7,37 @@ from pathlib import Path
 import pandas as pd
 import plotly.graph_objects as go
 import torch
-from recbole.quick_start import load_data_and_model
 
 from recbole_ext.errors import InputError
-from recbole_ext.experiment.folder import RunFolder
-from recbole_ext.models.raggnn import RAGGNN
 from recbole_ext.ops.sessions import Sessions
+from recbole_ext.serving.ids import UNKNOWN, Ids, as_ids
+from recbole_ext.serving.networks import rebuild
+from recbole_ext.serving.store import Stored
 
 
 def branch_scores(run_folder: str | Path, session: Sequence[str | int]) -> pd.DataFrame:
     """A row for each branch before and after attention and for their fusion, a column a click.
 
     Args:
-        run_folder: a finished RAGGNN run. Its tested model is used, and its data is read again.
+        run_folder: a finished RAGGNN run.
         session: item ids, oldest first. Clicks before the last `MAX_ITEM_LIST_LENGTH` are left out.
     """
-    if isinstance(session, str) or not len(session):
-        raise InputError(f"A session is a list of one or more item ids, not {session!r}.")
-    _, model, dataset, *_ = load_data_and_model(RunFolder(run_folder).tested_checkpoint())
-    if not isinstance(model, RAGGNN):
-        raise InputError(f"{run_folder} holds {type(model).__name__}, not RAGGNN.")
-    ids, known = (
-        list(map(str, session))[-model.max_seq_length :],
-        dataset.field2token_id[model.ITEM_ID],
-    )
-    if unknown := [item for item in ids if not known.get(item)]:
-        raise InputError(f"{dataset.dataset_name} has no item {unknown[0]!r}.")
+    stored = Stored.load(Path(run_folder).expanduser())
+    if stored.manifest.model != "RAGGNN":
+        raise InputError(f"{run_folder} holds {stored.manifest.model}, not RAGGNN.")
+    model = rebuild(stored).model
+    ids = as_ids("session", session)[-model.max_seq_length :]
+    indices = Ids(stored.ids["items"]).indices(ids)
+    if not ids:
+        raise InputError("The session has no click.")
+    if (indices == UNKNOWN).any():
+        raise InputError(f"{stored.manifest.dataset} has no item {ids[indices.argmin()]!r}.")
 
-    items = torch.tensor([[known[item] for item in ids]], device=model.device)
-    sessions = Sessions(items, items.new_tensor([len(ids)]), len(ids))
-    with torch.no_grad():
-        clicks = model.eval().item_vectors(model.embedding[sessions.items])
-        stages = model.stages(clicks, sessions)
-        scores = model.queries(torch.cat(list(stages.values()))) @ clicks.T
-    return pd.DataFrame(scores.cpu().numpy(), index=list(stages), columns=ids)
+    sessions = Sessions(torch.from_numpy(indices[None]), torch.tensor([len(ids)]), len(ids))
+    clicks = model.item_vectors(model.embedding[sessions.items])
+    stages = model.stages(clicks, sessions)
+    scores = model.queries(torch.cat(list(stages.values()))) @ clicks.T
+    return pd.DataFrame(scores.numpy(), index=list(stages), columns=ids)
 
 
 def heat_map(scores: pd.DataFrame) -> go.Figure:

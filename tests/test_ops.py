@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recbole_ext.errors import DivergedError
-from recbole_ext.ops import softmax
+from recbole_ext.ops import ranking, softmax
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
@@ -75,12 +75,13 @@ def test_top_k_is_a_stable_sort_of_the_eligible_items(seed, n_items, k, n_distin
     for row, hidden in zip(scores.tolist(), excluded.tolist(), strict=True):
         eligible = [item for item in range(1, n_items) if not hidden[item]]
         expected.append((sorted(eligible, key=lambda item, row=row: -row[item]) + [0] * k)[:k])
-    assert top_k(scores, k, excluded.nonzero(as_tuple=True)).tolist() == expected
+    with patch.object(ranking, "_FEW_SCORES", 2000):
+        assert top_k(scores, k, excluded.nonzero(as_tuple=True)).tolist() == expected
 
 
 @pytest.mark.parametrize("item", [1, 500, 1008])
 def test_one_nan_score_is_an_error(item):
-    scores = torch.rand(3, 1009)
+    scores = torch.rand(50, 1009)
     scores[1, item] = math.nan
     with pytest.raises(DivergedError):
         top_k(scores, 10)

@@ -101,8 +101,9 @@ class BehaviorDataset(KnownEvents, Dataset):
         return events
 
     def _holds_out_sessions(self) -> bool:
-        if self.rule is not None:
-            return "sessions" in self.rule
+        is_asked = "sessions" in self.config["eval_args"]["split"]
+        if is_asked or self.rule is not None:
+            return is_asked
         trains = np.zeros(self.user_num, bool)
         trains[self.split.user[self.split.part == Part.TRAIN]] = True
         held_out = self.split.user[self.split.part != Part.TRAIN]

@@ -99,6 +99,8 @@ def plugin_defaults(
         )
         layers += [tuned] if source.is_standard else []
     defaults = {key: value for layer in layers for key, value in properties.load(layer).items()}
+    if not has_protocol:
+        defaults.pop("eval_batch_size", None)  # RecBole's own loader counts sessions by it.
 
     if "converted" in source.provenance:
         return defaults | converted_defaults(columns, family, has_protocol, predicts_clicks)

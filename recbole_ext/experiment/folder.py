@@ -84,12 +84,6 @@ class RunFolder:
     def result(self) -> Result | None:
         return read_versioned_json(self._result, FORMAT) if self._result.exists() else None
 
-    def tested_checkpoint(self) -> Path:
-        result = self.result()
-        if result is None:
-            raise InputError(f"{self.path} is not a finished run: it has no result.json.")
-        return self.path / ("refit.pth" if result["refit"] else "best.pth")
-
     def last_checkpoint(self) -> Path:
         *_, name = read_versioned_json(self._record, FORMAT)["fits"]
         return self.path / f"{name}.pth"

@@ -10,6 +10,7 @@ from recbole_ext.errors import DivergedError
 
 NO_ITEM = 0
 """RecBole's padding index. It is never recommended, and fills a list that is too short."""
+_FEW_SCORES = 1 << 15
 
 
 def top_k(scores: Tensor, k: int, excluded: tuple[Tensor, Tensor] | None = None) -> Tensor:
@@ -32,6 +33,8 @@ def top_k(scores: Tensor, k: int, excluded: tuple[Tensor, Tensor] | None = None)
         scores = F.pad(scores, (0, k + 1 - scores.shape[1]), value=-math.inf)
 
     values, items = _largest(scores, k + 1)  # The extra one shows a tie across the cut.
+    if (values[:, :-1] > values[:, 1:]).all():  # No tie, no NaN, and enough items.
+        return items[:, :k]
     if values.isnan().any():  # To torch, NaN is the largest value: none can hide.
         raise DivergedError("The model gave a NaN score, so its items can't be ranked.")
     tied = (values[:, 1:] == values[:, :-1]).any(1).nonzero().squeeze(1)
@@ -49,7 +52,7 @@ def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     n_rows, n_columns = scores.shape
     group_size = math.isqrt(n_columns // k)
-    if group_size < 4:
+    if group_size < 4 or scores.numel() < _FEW_SCORES:
         return scores.topk(k)
     n_groups = n_columns // group_size
     dealt = n_groups * group_size

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from recbole_ext.errors import FieldError
 
@@ -30,7 +29,7 @@ class Ids:
     def __init__(self, ids: list[str]) -> None:
         """Entry 0 is padding, and no id."""
         self._ids = ids
-        self.array = pd.Index(ids).array
+        self.array = np.array(ids, object)
 
     def __len__(self) -> int:
         return len(self._ids)

@@ -45,7 +45,9 @@ def rebuild(stored: Stored) -> "UserNetwork | SequenceNetwork":
         model = getattr(import_module(entry.module), entry.name)(data.config, data)
     model.load_state_dict(stored.tensors["weights"])
     is_sequential = entry.task in ("sessions", "clicks")
-    return (SequenceNetwork if is_sequential else UserNetwork)(model.eval(), data)
+    return (SequenceNetwork if is_sequential else UserNetwork)(
+        model.eval().requires_grad_(False), data
+    )
 
 
 class UserNetwork:

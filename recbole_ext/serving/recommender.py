@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -70,7 +70,6 @@ class Recommender:
     def items(self) -> list[str]:
         return self._items.array[1:].tolist()
 
-    @torch.no_grad()
     def recommend(
         self,
         users: OneOrMore | None = None,
@@ -113,15 +112,14 @@ class Recommender:
 
         rows, places = (items != NO_ITEM).nonzero()
         table = {
-            "user": pd.Index(request.names).array.take(rows),
-            "item": self._items.array.take(items[rows, places]),
+            "user": np.array(request.names, object)[rows],
+            "item": self._items.array[items[rows, places]],
             "rank": places + 1,
             "score": scores[rows, places],
             "popular": request.is_cold[rows],
         }
         return _result(table, request.unknown_items + unlisted)
 
-    @torch.no_grad()
     def score(
         self,
         user: Any = None,
@@ -145,13 +143,12 @@ class Recommender:
         indices, unlisted = self._known_items(ids)
         ((_, scores),) = self._scores(request, torch.from_numpy(indices))
         table = {
-            "item": ids,
+            "item": np.array(ids, object),
             "score": np.where(indices == UNKNOWN, np.float32("nan"), scores[0].numpy()),
             "popular": request.is_cold.repeat(len(ids)),
         }
         return _result(table, request.unknown_items + unlisted)
 
-    @torch.no_grad()
     def similar_items(
         self,
         items: OneOrMore,
@@ -172,8 +169,8 @@ class Recommender:
             best[rows], scores[rows] = _best(table[queries[rows]] @ table.T, k, blocked, own)
         rows, places = (best != NO_ITEM).nonzero()
         columns = {
-            "query": self._items.array.take(queries[rows]),
-            "item": self._items.array.take(best[rows, places]),
+            "query": self._items.array[queries[rows]],
+            "item": self._items.array[best[rows, places]],
             "rank": places + 1,
             "score": scores[rows, places],
         }
@@ -181,7 +178,7 @@ class Recommender:
 
     def user_vectors(self) -> pd.DataFrame:
         """A row for each of `users`. Its inner product with an item's vector is the score."""
-        vectors = self._vectors_of("users").numpy()[self._data.has_events]
+        vectors = self._user_vectors[self._data.has_events]
         return pd.DataFrame(vectors, pd.Index(self.users, name="user"))
 
     def item_vectors(self) -> pd.DataFrame:
@@ -227,13 +224,11 @@ class Recommender:
         self, request: _Request, items: Tensor | None = None
     ) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Blocks of the request's rows, each with its scores for all items or for `items`."""
-        chosen = slice(None) if items is None else items
         for rows in self._blocks((~(request.is_live | request.is_cold)).nonzero()[0]):
             if "users" in self._vectors:
-                users = self._vectors["users"].index_select(
-                    0, torch.from_numpy(request.users[rows])
-                )
-                yield rows, F.linear(users, self._vectors["items"][chosen])
+                users = torch.from_numpy(self._user_vectors[request.users[rows]])
+                table = self._vectors["items"]
+                yield rows, F.linear(users, table if items is None else table[items])
             else:
                 yield rows, self._network.of_users(request.users[rows], items)
         for rows in self._blocks(request.is_live.nonzero()[0]):
@@ -241,7 +236,10 @@ class Recommender:
             events = request.histories.of(rows)
             yield rows, self._network.of_histories(events, request.users[rows], items)
         for rows in self._blocks(request.is_cold.nonzero()[0]):
-            yield rows, self._popularity[chosen].repeat(len(rows), 1)
+            yield (
+                rows,
+                self._popularity[slice(None) if items is None else items].repeat(len(rows), 1),
+            )
 
     def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         step = min(_SCORES_AT_ONCE // len(self._items) + 1, _USERS_AT_ONCE)
@@ -287,6 +285,10 @@ class Recommender:
         return self._vectors[side]
 
     @cached_property
+    def _user_vectors(self) -> np.ndarray:
+        return self._vectors_of("users").numpy()
+
+    @cached_property
     def _unit_items(self) -> Tensor:
         return F.normalize(self._vectors_of("items"))
 
@@ -306,9 +308,11 @@ def _best(
 ) -> tuple[np.ndarray, np.ndarray]:
     if blocked is not None:
         scores.masked_fill_(blocked, -math.inf)
-    pairs = excluded and (torch.from_numpy(excluded[0]), torch.from_numpy(excluded[1]))
-    items = top_k(scores, k, pairs)
-    return items.numpy(), scores.gather(1, items).numpy()
+    cells = scores.numpy()  # For a few of them, NumPy's indexing is several times quicker.
+    if excluded is not None:
+        cells[excluded] = -math.inf
+    items = top_k(scores, k).numpy()
+    return items, cells[np.arange(len(items))[:, None], items]
 
 
 def _checked_choice(field: str, value: Any, choices: Any) -> Any:
@@ -317,10 +321,19 @@ def _checked_choice(field: str, value: Any, choices: Any) -> Any:
     return value
 
 
+@cache
+def _labels(*names: str) -> pd.Index:
+    return pd.Index(names, object)
+
+
 def _result(columns: dict[str, Any], unknown_items: list[str]) -> pd.DataFrame:
-    table = pd.DataFrame(columns, copy=False)
+    # The public constructor would take as long as scoring a user does.
+    arrays, names = list(columns.values()), _labels(*columns)
+    table = pd.DataFrame._from_arrays(
+        arrays, names.view(), pd.RangeIndex(len(arrays[0])), verify_integrity=False
+    )
     table.attrs["unknown_items"] = ids = list(dict.fromkeys(unknown_items))
     if ids:
         message = f"Skipped {len(ids):,} unknown items, such as {ids[0]!r}."
-        warnings.warn(message, UnknownItemsWarning, stacklevel=4)
+        warnings.warn(message, UnknownItemsWarning, stacklevel=3)
     return table
