@@ -16,7 +16,7 @@ class PlainHierarchy(Plain):
     def __init__(self, *args):
         super().__init__(*args)
         counts = [torch.from_numpy(matrix.sum(0)) for matrix in self.matrices]
-        self.item_degrees = torch.stack(counts, dim=1).float()
+        self.counts = torch.stack(counts, dim=1).float()
 
     def conv(self, propagate, x):
         total = x
@@ -41,7 +41,7 @@ class PlainHierarchy(Plain):
         return [((d / size**0.5).softmax(1).unsqueeze(2) * users).sum(1) for d in logits]
 
     def weigh(self, items):
-        shares = self.behavior_weights * self.item_degrees
+        shares = self.behavior_weights * self.counts
         return ((shares / (shares.sum(1, keepdim=True) + 1e-12)).unsqueeze(2) * items).sum(1)
 
     def vectors(self):

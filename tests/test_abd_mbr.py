@@ -70,9 +70,7 @@ def test_an_item_without_edges_stays_finite(shop, model):
     write_events("shop", pd.concat([shop, last.assign(item_id="new", timestamp=2e9)]))
     data = build(model, **QUICK)
     data.trainer.fit(data.train)
-    assert (
-        data.model.degrees[data.model.n_users + data.dataset.token2id("item_id", "new")].sum() == 0
-    )
+    assert not data.model.item_degrees[data.dataset.token2id("item_id", "new")].any()
     assert all(side.isfinite().all() for side in data.model.vectors())
 
 

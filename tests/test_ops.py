@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from recbole_ext.errors import DivergedError
 from recbole_ext.ops import ranking, softmax
+from recbole_ext.ops.convolution import convolve
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
@@ -41,14 +42,26 @@ def test_propagation_matches_dense_matrices(seed, n_graphs, shared, sliced, dens
     assert_same_with_gradients(fast, plain[rows] if sliced else plain, [x])
 
 
+@given(seeds, st.integers(1, 3), st.booleans())
+def test_the_convolutions_gradient_holds_under_node_dropout(seed, n_layers, sliced):
+    rng = np.random.default_rng(seed)
+    graphs = Graphs([sp.csr_array(rng.random((4, 5)) < 0.6) for _ in range(2)]).double()
+    x = [torch.from_numpy(rng.normal(size=(count, 1, 3))).requires_grad_() for count in (4, 5)]
+
+    def convolved(*x):
+        torch.manual_seed(seed)
+        return convolve(graphs, x, n_layers, torch.tensor([3, 0, 3]) if sliced else None, 0.3)
+
+    assert torch.autograd.gradcheck(convolved, x, fast_mode=True)
+
+
 @given(seeds)
 def test_row_operations_match_autograd(seed):
     torch.manual_seed(seed)
     x, y = (torch.randn(9, 4, requires_grad=True) for _ in range(2))
     rows = torch.randint(9, (9, 3))
     assert_same_with_gradients(add_normalized(x, y), x + F.normalize(y), [x, y])
-    assert_same_with_gradients(add_normalized(x, y, 0.5), x + F.normalize(y) / 2, [x, y])
-    assert_same_with_gradients(normalized(y), F.normalize(y), [y])
+    assert_same_with_gradients(normalized(y, 3), 3 * F.normalize(y), [y])
     assert_same_with_gradients(inner_products(x, y, rows), (x[:, None] * y[rows]).sum(2), [x, y])
     torch.testing.assert_close(distinct(rows, 9), rows.unique(return_inverse=True))
 

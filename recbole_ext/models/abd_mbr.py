@@ -15,7 +15,7 @@ from torch import Tensor
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Phase
-from recbole_ext.models.mb_hgcn import MB_HGCN
+from recbole_ext.models.mb_hgcn import MB_HGCN, Sides
 from recbole_ext.ops.editing import best_missing_edges, worst_edges
 from recbole_ext.ops.graph import Graphs
 
@@ -45,14 +45,12 @@ class ABD_MBR(MB_HGCN):
             auxiliary = (auxiliary * target).sum(-1, keepdim=True) / squared_length * target
         return torch.cat([auxiliary, target + auxiliary.sum(1, keepdim=True)], dim=1)
 
-    def aggregate(
-        self, start: Tensor, local: Tensor, degrees: Tensor, n_users: int
-    ) -> tuple[Tensor, Tensor]:
-        """As MB-HGCN does, but H is not added."""
-        users, items = local.split([n_users, len(local) - n_users])
+    def task_vectors(self, users: Tensor | None = None) -> Sides:
+        """As MB-HGCN's, but H is not added."""
+        _, local = self.encode(users)
         if self.aggregation == "none":
-            return users, items
-        return self.aggregate_users(users), self.aggregate_items(items, degrees[n_users:])
+            return local
+        return self.aggregate_users(local[0]), self.aggregate_items(local[1])
 
     def phases(self) -> list[Phase]:
         if self.pretraining == "none":

@@ -109,18 +109,6 @@ class Hierarchy(GraphRecommender):
         self.graphs = make(matrices)
         self.union = make([union(matrices)]) if self.has_global_level else None
 
-    def convolve(self, graphs: Graphs, x: Tensor, rows: Tensor | None = None) -> Tensor:
-        raise NotImplementedError
-
-    def global_level(self) -> Tensor:
-        """H, from which the behaviors' graphs start."""
-        return self.embedding if self.union is None else self.convolve(self.union, self.embedding)
-
-    def local_level(self, start: Tensor, nodes: Tensor | None = None) -> Tensor:
-        """H_1 … H_K of all nodes or of the given ones, as [nodes, K, d]."""
-        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
-        return self.convolve(self.graphs, start, rows).unflatten(0, (-1, self.n_behaviors))
-
 
 class Cascade(GraphRecommender):
     """Convolves on one behavior's graph after another, in funnel order."""

@@ -2,22 +2,26 @@
 
 import scipy.sparse as sp
 import torch
-import torch.nn.functional as F
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.loaders import CANDIDATES
 from recbole_ext.models.graph_base import Hierarchy, MakeGraphs
-from recbole_ext.ops.graph import Graphs
+from recbole_ext.ops.convolution import convolve
+from recbole_ext.ops.graph import ITEMS, Graphs
 from recbole_ext.ops.losses import bpr
-from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
+from recbole_ext.ops.rows import inner_products
+
+Sides = tuple[Tensor, Tensor]
+"""Users, and items."""
 
 
 class MB_HGCN(Hierarchy):
     """Users attend over their behaviors' embeddings, and items weigh theirs by degree."""
 
-    degrees: Tensor
+    item_degrees: Tensor
 
     def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
@@ -27,28 +31,17 @@ class MB_HGCN(Hierarchy):
 
     def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
         super().connect(matrices, make)
-        degrees = self.graphs.offsets.diff().view(-1, self.n_behaviors)
-        self.register_buffer("degrees", degrees.float(), persistent=False)
+        degrees = self.graphs.offsets.diff()[self.graphs.sides[ITEMS]].view(-1, self.n_behaviors)
+        self.register_buffer("item_degrees", degrees.float(), persistent=False)
 
-    def convolve(self, graphs: Graphs, x: Tensor, rows: Tensor | None = None) -> Tensor:
-        """x + Σ x_l / l, where x_l = norm(Â x_{l-1}), on each graph; or only its `rows`."""
-        total = graphs.take(x, rows)
-        for depth in range(1, self.n_layers):
-            x = normalized(graphs(self.drop_nodes(x)))
-            total = total.add(graphs.take(x, rows), alpha=1 / depth)
-        return add_normalized(total, graphs(self.drop_nodes(x), rows), 1 / self.n_layers)
-
-    def drop_nodes(self, x: Tensor) -> Tensor:
-        """A dropped node sends its neighbours nothing."""
-        if not (self.training and self.node_dropout):
-            return x
-        return x * F.dropout(x.new_ones(len(x), 1), self.node_dropout)
-
-    def encode(self, nodes: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """H as [nodes, 1, d] and H_1 … H_K as [nodes, K, d], of all nodes or of the given ones."""
-        start = self.global_level()
-        local = self.local_level(start, nodes)
-        return (start if nodes is None else start.index_select(0, nodes)).unsqueeze(1), local
+    def encode(self, users: Tensor | None = None) -> tuple[Sides, Sides]:
+        """H as [count, 1, d] and H_1 … H_K as [count, K, d], of the given users and all items."""
+        dropout = self.node_dropout * self.training
+        start = self.sides(self.embedding.unsqueeze(1))
+        if self.union is not None:
+            start = convolve(self.union, start, self.n_layers, None, dropout)
+        local = convolve(self.graphs, start, self.n_layers, users, dropout)
+        return (start if users is None else (start[0][users], start[1])), local
 
     def attention_logits(self, local: Tensor) -> Tensor:
         """δ_k = h_kᵀ U for each k, as [users, K, K]."""
@@ -58,41 +51,27 @@ class MB_HGCN(Hierarchy):
         """u_k = U softmax(δ_k / √d), as [users, K, d]."""
         return (self.attention_logits(local) / local.shape[-1] ** 0.5).softmax(-1) @ local
 
-    def aggregate_items(self, local: Tensor, degrees: Tensor) -> Tensor:
+    def aggregate_items(self, local: Tensor) -> Tensor:
         """v = Σ γ_k h_k with γ_k ∝ w_k n_k, as [items, 1, d]. Without edges, v is 0."""
-        shares = degrees * self.behavior_weights
+        shares = self.item_degrees * self.behavior_weights
         total = shares.sum(1, keepdim=True)
         return ((shares / total.where(total != 0, 1)).unsqueeze(2) * local).sum(1, keepdim=True)
 
-    def aggregate(
-        self, start: Tensor, local: Tensor, degrees: Tensor, n_users: int
-    ) -> tuple[Tensor, Tensor]:
-        """The vectors of each behavior's task, from the encodings of `n_users` users, then items.
+    def task_vectors(self, users: Tensor | None = None) -> Sides:
+        """For each behavior's task: users as [count, K, d], items as [count, K or 1, d]."""
+        (h_users, h_items), (local_users, local_items) = self.encode(users)
+        return self.aggregate_users(local_users) + h_users, self.aggregate_items(
+            local_items
+        ) + h_items
 
-        Users are [users, K, d]. Items are [items, 1, d] if all tasks share them.
-        """
-        sizes = [n_users, len(local) - n_users]
-        (user_start, item_start), (users, items) = start.split(sizes), local.split(sizes)
-        return (
-            self.aggregate_users(users) + user_start,
-            self.aggregate_items(items, degrees[n_users:]) + item_start,
-        )
-
-    def task_vectors(self) -> tuple[Tensor, Tensor]:
-        return self.aggregate(*self.encode(), self.degrees, self.n_users)
-
-    def vectors(self) -> tuple[Tensor, Tensor]:
+    def vectors(self) -> Sides:
         users, items = self.task_vectors()
         return users[:, -1].contiguous(), items[:, -1].contiguous()
 
     def loss(self, batch: Interaction) -> Tensor:
-        """Σ_k BPR(u_k · v) plus L2, on the batch's rows alone."""
+        """Σ_k BPR(u_k · v) plus L2."""
+        users, items = map(self.message_dropout, self.task_vectors(batch[self.USER_ID]))
+        rows = batch[CANDIDATES] if items.shape[1] == 1 else self.rows(batch[CANDIDATES])
+        scores = inner_products(users.flatten(0, 1), items.flatten(0, 1), rows.flatten(0, 1))
         triples, present = self.triples(batch)
-        items, places = distinct(triples[..., 1:], self.n_nodes)
-        nodes = torch.cat([batch[self.USER_ID], items])
-        vectors = self.aggregate(*self.encode(nodes), self.degrees[nodes], len(batch))
-        users, items = (self.message_dropout(side).flatten(0, 1) for side in vectors)
-        if vectors[1].shape[1] > 1:
-            places = self.rows(places)
-        scores = inner_products(users, items, places.flatten(0, 1))
         return bpr(scores.unflatten(0, present.shape), present) + self.penalty(triples, present)

@@ -70,8 +70,17 @@ class TSL_MBR(Hierarchy):
             layers = graphs.take(x) + graphs(layers)
         return add_normalized(graphs.take(x, rows), graphs(layers, rows))
 
+    def global_level(self) -> Tensor:
+        """H, from which the behaviors' graphs start."""
+        return self.embedding if self.union is None else self.convolve(self.union, self.embedding)
+
+    def local_level(self, start: Tensor, nodes: Tensor | None = None) -> Tensor:
+        """[H_1 ‖ … ‖ H_K] of all nodes or of the given ones, as [nodes, K·d]."""
+        rows = None if nodes is None else self.rows(nodes.view(-1, 1, 1)).flatten()
+        return self.convolve(self.graphs, start, rows).view(-1, self.n_behaviors * start.shape[1])
+
     def vectors(self) -> tuple[Tensor, Tensor]:
-        users, items = self.sides(self.local_level(self.global_level()).flatten(1))
+        users, items = self.sides(self.local_level(self.global_level()))
         if self.is_fused:
             return self.user_fusion(users), self.item_fusion(items)
         size = self.embedding.shape[1]
@@ -93,7 +102,7 @@ class TSL_MBR(Hierarchy):
             self.cache["H"], start = start, start.detach()
         nodes, present = (tensor[:, -1] for tensor in self.triples(batch))
         nodes, places = distinct(nodes, self.n_nodes)
-        local = self.local_level(start, nodes).flatten(1)
+        local = self.local_level(start, nodes)
 
         # O_u · (W x_i + b) = (Wᵀ O_u) · x_i + O_u · b, and BPR cancels the last term.
         weight, bias = self.user_fusion.affine()

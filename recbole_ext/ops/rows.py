@@ -25,9 +25,9 @@ def normalized(y: Tensor, length: float = 1.0) -> Tensor:
     return _AddNormalized.apply(None, y, length)
 
 
-def add_normalized(x: Tensor, y: Tensor, weight: float = 1.0) -> Tensor:
-    """`x + weight * F.normalize(y)`."""
-    return _AddNormalized.apply(x, y, weight)
+def add_normalized(x: Tensor, y: Tensor) -> Tensor:
+    """`x + F.normalize(y)`."""
+    return _AddNormalized.apply(x, y, 1.0)
 
 
 def inner_products(queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
@@ -40,10 +40,20 @@ def triple_scores(table: Tensor, triples: Tensor) -> Tensor:
     return inner_products(table.index_select(0, triples[:, 0]), table, triples[:, 1:])
 
 
+def inverse_norms(y: Tensor) -> Tensor:
+    """1 / ‖y‖ over the last axis, which is kept. It is finite for a row of zeros."""
+    return y.norm(dim=-1, keepdim=True).clamp_min_(_SMALLEST_NORM).reciprocal_()
+
+
+def remove_along(x: Tensor, y: Tensor, inverse: Tensor) -> Tensor:
+    """Take from each row of `x`, in place, its part along `y`, whose `inverse_norms` are given."""
+    return x.addcmul_(y, (x * y).sum(-1, keepdim=True) * inverse.square(), value=-1)
+
+
 class _AddNormalized(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor | None, y: Tensor, weight: float) -> Tensor:
-        scale = y.norm(dim=1, keepdim=True).clamp_min_(_SMALLEST_NORM).reciprocal_()
+        scale = inverse_norms(y)
         weighted = scale * weight
         ctx.save_for_backward(y, scale, weighted)
         return y * weighted if x is None else torch.addcmul(x, y, weighted)

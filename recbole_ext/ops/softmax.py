@@ -11,8 +11,8 @@ _HELD = 1 << 25
 _CACHED = 1 << 19
 """How many a CPU works on at once, so that they stay in its cache."""
 _LOG2_E = 1 / math.log(2)
-_FLOOR = -60.0
-"""The least exponent. Anything lower adds nothing, and subnormal numbers slow a CPU down."""
+_SAFE_EXPONENT = 60.0
+"""Sums of powers of 2 up to this don't overflow, and down to its negative aren't subnormal."""
 
 
 def cross_entropy(
@@ -51,7 +51,7 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         to_queries, to_table = ctx.saved_tensors
         scale = grad / len(to_queries)
-        return to_queries * scale, to_table * scale, None, None
+        return to_queries * scale, to_table.mul_(scale), None, None
 
 
 def _log_sum_exp(
@@ -59,18 +59,24 @@ def _log_sum_exp(
 ) -> Tensor:
     """ln Σ exp of each query's logits. Its gradients are added to `to_queries` and `to_table`.
 
-    Each block of items is shifted by its own maximum. Powers of 2 take half the time of `exp`.
+    Powers of 2 take half the time of `exp`. If the vectors are long enough for one to overflow,
+    each block of items is shifted by its own maximum.
     """
     size = _CACHED // len(queries) + 1 if table.is_cpu else len(table)
     blocks = [slice(start, start + size) for start in range(0, len(table), size)]
     in_bits = (queries * _LOG2_E).T
+    largest = in_bits.norm(dim=0).max() * table.norm(dim=1).max()
+    largest += 0 if bias is None else bias.abs().max() * _LOG2_E
+    is_safe = table.is_cpu and bool(largest < _SAFE_EXPONENT)
     powers, peaks, sums = [], [], []
     for block in blocks:
         logits = table[block] @ in_bits
         if bias is not None:
             logits.add_(bias[block].unsqueeze(1), alpha=_LOG2_E)
-        peaks.append(logits.amax(0))
-        powers.append(logits.sub_(peaks[-1]).clamp_min_(_FLOOR).exp2_())
+        peaks.append(logits.new_zeros(len(queries)) if is_safe else logits.amax(0))
+        if not is_safe:
+            logits.sub_(peaks[-1]).clamp_min_(-_SAFE_EXPONENT)
+        powers.append(logits.exp2_())
         sums.append(powers[-1].sum(0))
 
     shifts = torch.stack(peaks) / _LOG2_E
