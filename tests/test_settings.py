@@ -9,7 +9,7 @@ from recbole_ext import cli
 from recbole_ext.errors import InputError
 from recbole_ext.settings import properties
 from recbole_ext.settings.checks import check_settings
-from recbole_ext.settings.parsing import parse_arguments
+from recbole_ext.settings.parsing import parse_arguments, read_yaml
 from recbole_ext.settings.table import MODELS
 from tests.helpers import ROOT, python, run
 
@@ -171,3 +171,19 @@ def test_shipped_settings_are_complete_and_in_range(model):
     names = [f"{folder}/{name}" for folder in folders for name in properties.names(folder)]
     for name in ["overall", "protocol", f"model/{model}", *names]:
         assert check_settings(model, properties.load(name)).keys() == properties.load(name).keys()
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(properties.ROOT.glob("tuned/*/*.yaml")),
+    ids=lambda p: f"{p.parent.name}-{p.stem}",
+)
+def test_tuned_settings_are_valid_and_apply(path):
+    model, dataset = path.parent.name, path.stem.removesuffix("-paper")
+    config = Config(
+        model, dataset, config_dict={"paper_form": True} if dataset != path.stem else {}
+    )
+    tuned = check_settings(model, read_yaml(path))
+    assert {key: config[key] for key in tuned} == tuned
+    if config["paper_form"]:
+        assert (config["similarity"], config["sampled_negatives"]) == ("dot", None)
