@@ -15,7 +15,7 @@ SHAPE = {"train_batch_size": 512, "embedding_size": 100}
 
 
 def steps(name: str, data_path: str) -> None:
-    config, train, *_ = load("RAGGNN", name, data_path, **SHAPE, sampled_negatives=None)
+    config, train, *_ = load("RAGGNN", name, data_path, **SHAPE, paper_form=True)
     trainers = [
         trainer_of(config, train),
         trainer_of(load("SRGNN", name, data_path, **SHAPE)[0], train),
@@ -24,7 +24,7 @@ def steps(name: str, data_path: str) -> None:
         [seconds(t._train_epoch, [batch], 0) for t in trainers] for batch in islice(train, STEPS)
     ]
     ours, theirs = map(median, zip(*rounds, strict=True))
-    report(f"{name}, one step with the full softmax", ours, {"SRGNN": theirs})
+    report(f"{name}, one step of the paper's form", ours, {"SRGNN": theirs})
 
 
 def loading(name: str, data_path: str) -> None:

@@ -186,4 +186,6 @@ def test_tuned_settings_are_valid_and_apply(path):
     tuned = check_settings(model, read_yaml(path))
     assert {key: config[key] for key in tuned} == tuned
     if config["paper_form"]:
-        assert (config["similarity"], config["sampled_negatives"]) == ("dot", None)
+        assert not (
+            config["click_residual"] or config["tag_pooling"] or config["sampled_negatives"]
+        )
