@@ -323,7 +323,7 @@ def _checked_choice(field: str, value: Any, choices: Any) -> Any:
 
 @cache
 def _labels(*names: str) -> pd.Index:
-    return pd.Index(names, object)
+    return pd.Index(names)
 
 
 def _result(columns: dict[str, Any], unknown_items: list[str]) -> pd.DataFrame:
