@@ -106,9 +106,7 @@ class SequenceNetwork:
         places, lengths = cut_histories(*bounds, model.max_seq_length)
         batch = {model.USER_ID: torch.from_numpy(users), model.ITEM_SEQ_LEN: lengths}
         batch |= {model.ITEM_SEQ: clicks[0][places], GAPS: clicks[1][places]}
-        if (
-            self.predicts_clicks
-        ):  # Each candidate goes through the network, so only those asked for.
+        if self.predicts_clicks:  # Each candidate goes through the network, so spare the others.
             return model.full_sort_predict(batch, items)
         return _columns(model.full_sort_predict(batch), items)
 

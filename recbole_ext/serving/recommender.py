@@ -188,9 +188,9 @@ class Recommender:
 
     def warm_up(self) -> None:
         """Do now what the first request of each kind would otherwise wait for."""
-        event = self.items[0], self.behaviors[-1], 0
-        self.recommend(self.users[:1], history={self.users[0]: [event]}, exclude="visited")
-        self.recommend(self.users[:1], exclude="purchased")
+        user, event = self.users[0], (self.items[0], self.behaviors[-1], 0)
+        self.recommend(user, history=[event], exclude="visited")
+        self.recommend(user, exclude="purchased")
 
     def _request(self, users: Any, history: Any, unknown: str, field: str = "users") -> _Request:
         _checked_choice("unknown", unknown, Unknown)
