@@ -91,7 +91,9 @@ class SessionEncoder(SessionRecommender):
         return [Step(loss, list(self.parameters()))]
 
     def full_loss(self, batch: Interaction) -> Tensor:
-        queries, items = self(self.sessions(batch)), self.item_vectors(self.embedding)
+        sessions = self.sessions(batch)
+        clicks = F.embedding(sessions.items, self.embedding, sparse=True)  # Saves a pass or two.
+        queries, items = self(sessions, clicks), self.item_vectors(self.embedding)
         penalty = self.reg_weight * squared_sum(self.embedding)
         return cross_entropy(queries, items, batch[self.ITEM_ID]) + penalty
 

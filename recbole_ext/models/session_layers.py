@@ -77,12 +77,20 @@ class AttentionBlock(nn.Module):
         return self._finish(x, torch.cat([group.flatten(0, 1) for group in attended]))
 
     def at_last_click(self, x: Tensor, sessions: Sessions) -> Tensor:
-        """`forward`'s result for each session's last click alone, as [B, d]."""
-        last = x.index_select(0, sessions.last)
-        query = self._heads(self.query(last)).index_select(0, sessions.owner)
-        logits = (query * self._heads(self.key(x))).sum(2) / query.shape[2] ** 0.5
+        """`forward`'s result for each session's last click alone, as [B, d].
+
+        The key and value maps are linear, so they are applied once a session, not once a click.
+        """
+        last, clicks = x.index_select(0, sessions.last), x.unsqueeze(1)
+        query = self._heads(self.query(last)) * (self.n_heads / x.shape[1]) ** 0.5
+        keys, values = (m.weight.unflatten(0, (self.n_heads, -1)) for m in (self.key, self.value))
+        probes = torch.einsum("bhk,hkd->bhd", query, keys).index_select(0, sessions.owner)
+        offsets = (query * self.key.bias.view(self.n_heads, -1)).sum(2)
+        logits = (probes * clicks).sum(2) + offsets.index_select(0, sessions.owner)
         weights = self.dropout(sessions.softmax(logits)).unsqueeze(2)
-        return self._finish(last, sessions.sum(weights * self._heads(self.value(x))))
+        attended = torch.einsum("bhd,hkd->bhk", sessions.sum(weights * clicks), values)
+        biases = sessions.sum(weights) * self.value.bias.view(self.n_heads, -1)
+        return self._finish(last, attended + biases)
 
     def _heads(self, x: Tensor) -> Tensor:
         return x.unflatten(1, (self.n_heads, -1))

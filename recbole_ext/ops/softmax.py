@@ -8,7 +8,7 @@ from torch import Tensor
 
 _HELD = 1 << 25
 """How many logits may be held at once."""
-_CACHED = 1 << 19
+_CACHED = 1 << 20
 """How many a CPU works on at once, so that they stay in its cache."""
 _LOG2_E = 1 / math.log(2)
 _SAFE_EXPONENT = 60.0
@@ -62,7 +62,7 @@ def _log_sum_exp(
     Powers of 2 take half the time of `exp`. If the vectors are long enough for one to overflow,
     each block of items is shifted by its own maximum.
     """
-    size = _CACHED // len(queries) + 1 if table.is_cpu else len(table)
+    size = _CACHED // len(queries) or 1 if table.is_cpu else len(table)
     blocks = [slice(start, start + size) for start in range(0, len(table), size)]
     in_bits = (queries * _LOG2_E).T
     largest = in_bits.norm(dim=0).max() * table.norm(dim=1).max()
@@ -81,8 +81,9 @@ def _log_sum_exp(
 
     shifts = torch.stack(peaks) / _LOG2_E
     total = (torch.stack(sums).log() + shifts).logsumexp(0)
-    shares = (shifts - total).exp().unsqueeze(2)
+    shares, expected = (shifts - total).exp(), queries.new_zeros(queries.T.shape)
     for block, power, share in zip(blocks, powers, shares, strict=True):
-        to_table[block].addmm_(power, queries * share)
-        to_queries.addcmul_((table[block].T @ power).T, share)
+        to_table[block].addmm_(power, queries * share.unsqueeze(1))
+        expected.addcmul_(table[block].T @ power, share)
+    to_queries += expected.T
     return total
