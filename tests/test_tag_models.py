@@ -171,10 +171,12 @@ def test_the_tag_column_is_found_or_asked_for(readers):
         tags_of_i0(*two)
 
 
-def test_tag_knn_sums_both_cosines(readers):
-    data = build("TagKNN", "readers", tag_weight=0.3)
+@pytest.mark.parametrize("shrinkage", [0, 5])
+def test_tag_knn_sums_both_cosines(readers, shrinkage):
+    data = build("TagKNN", "readers", tag_weight=0.3, shrinkage=shrinkage)
     bought, tags = dense(data)
-    by_users, by_tags = F.normalize(torch.from_numpy(bought.T).float()), unit_idf(tags)
+    padded = F.pad(torch.from_numpy(bought.T).float(), (0, shrinkage), value=1)
+    by_users, by_tags = F.normalize(padded)[:, : len(bought)], unit_idf(tags)
     similar = by_users @ by_users.T + 0.3 * by_tags @ by_tags.T
     scores = data.model.full_sort_predict(data.dataset.get_user_feature())
     torch.testing.assert_close(scores, (torch.from_numpy(bought).float() @ similar).flatten())

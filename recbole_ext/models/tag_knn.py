@@ -1,5 +1,6 @@
 """TagKNN: item-based nearest neighbours, by users and by tags."""
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import HistoryRecommender
-from recbole_ext.ops.sparse import idf_weighted, unit_rows
+from recbole_ext.ops.sparse import idf_weighted
 
 
 class TagKNN(HistoryRecommender):
@@ -15,7 +16,9 @@ class TagKNN(HistoryRecommender):
 
     def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
-        by_users = unit_rows((self.histories[-1] > 0).T.tocsr())
+        readers = (self.histories[-1] > 0).T.tocsr().astype(np.float32)
+        counts = readers.sum(1) + (config["shrinkage"] or 0)
+        by_users = sp.diags_array(counts.clip(1) ** -0.5) @ readers
         by_tags = idf_weighted(dataset.item_tags()) * config["tag_weight"] ** 0.5
         self.profiles = sp.hstack([by_users, by_tags], format="csr")
         """The similarities are this times its transpose, which is never built."""

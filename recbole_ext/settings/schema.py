@@ -235,3 +235,4 @@ class COIRSettings(GeneralSettings):
 
 class TagKNNSettings(GeneralSettings):
     tag_weight: Weight
+    shrinkage: Weight
