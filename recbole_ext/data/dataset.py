@@ -196,7 +196,10 @@ class BehaviorDataset(KnownEvents, Dataset):
 
     def excluded(self, part: Part) -> sp.csr_array:
         """The items that a ranking for `part` leaves out, as users × items."""
-        return self.split.matrix(self.split.purchases_before(part))
+        chosen = self.split.purchases_before(part)
+        if self.config["exclude"] == "visited":
+            chosen |= self.split.visits(Part(max(part - 1, Part.TRAIN)))
+        return self.split.matrix(chosen)
 
     def checksum(self) -> str:
         """Tells one set of events, or one split of them, from another."""

@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_ext.data.histories import Histories
 from recbole_ext.data.split import Part, Split
 
 
 def trained_through(config: Mapping[str, Any]) -> Part:
     """The last part that the model learns from. A refit moves it on from TRAIN."""
     return Part(config["trained_through"] or Part.TRAIN)
+
+
+def served_through(config: Mapping[str, Any]) -> Part:
+    """How far a served user's history goes: to the test, or to the end if the model learned all."""
+    return max(trained_through(config), Part.VALID)
 
 
 class KnownEvents:
@@ -33,6 +39,18 @@ class KnownEvents:
     def training_order(self) -> list[sp.csr_array]:
         """`training_matrices` in which a later event has a larger entry."""
         return self.training_matrices(np.arange(1, len(self.split.user) + 1))
+
+    def training_histories(self) -> Histories:
+        """Every user's training events, with their repeated visits."""
+        through = trained_through(self.config)
+        parts = [s.where(s.period <= through) for s in (self.split, self.split.repeats) if s]
+        user, item, behavior = (
+            np.concatenate([getattr(part, name) for part in parts]).astype(np.int64)
+            for name in ("user", "item", "behavior")
+        )
+        times = [np.full(len(p.user), np.nan) if p.time is None else p.time for p in parts]
+        events = Histories(self.split.shape[0], user, item, behavior, np.concatenate(times))
+        return events.where(np.lexsort([events.time, user]))
 
     def training_clicks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The user, item, position and time of each. Without times, its rank in the files."""

@@ -43,6 +43,8 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._aug_presets()
+        if self.by_session and config["exclude"] == "visited":
+            raise InputError("exclude=visited needs a split of each user, not of whole sessions.")
         if self.by_session and set(config["eval_args"]["mode"].values()) != {"full"}:
             raise InputError(
                 "Held-out sessions need eval_args mode: full. "
@@ -50,7 +52,8 @@ class BehaviorSequenceDataset(BehaviorDataset, SequentialDataset):
             )
         purchases = self.split.behavior == self.split.target
         has_repeats = self.split.matrix(purchases).nnz < purchases.sum()
-        self.excludes_purchases = not (has_repeats or self.by_session)
+        is_asked = config["exclude"] == "visited"
+        self.excludes_purchases = is_asked or not (has_repeats or self.by_session)
 
     def _benchmark_presets(self) -> None:
         """Pre-split files hold events here, not RecBole's ready-made prefixes."""

@@ -1,6 +1,6 @@
 """The protocol: which purchases are held out, and which events a model may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from numbers import Real
 from typing import Any
@@ -37,6 +37,15 @@ class Split:
     period: np.ndarray
     """The first part whose end a model must have reached before it may see the event."""
     time: np.ndarray | None
+    repeats: "Split | None" = None
+    """Where there are times, the later visits that were merged into the earliest of each."""
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: c for name, c in vars(self).items() if isinstance(c, np.ndarray)}
+
+    def where(self, chosen: np.ndarray) -> "Split":
+        columns: dict[str, Any] = {name: c[chosen] for name, c in self.columns().items()}
+        return replace(self, **columns)
 
     def purchases(self, part: Part) -> np.ndarray:
         """Which events are the purchases assigned to `part`."""
@@ -102,11 +111,15 @@ def split_events(
     rows = (
         np.argsort(columns["time"], kind="stable") if "time" in columns else np.arange(len(events))
     )
+    is_first = np.ones(len(rows), bool)
     if not keep_repeats:
-        keys = (columns["user"] * np.int64(shape[1]) + columns["item"]) * (target + 1) + columns[
-            "behavior"
-        ]
-        rows = rows[_first_occurrences(keys[rows])]
+        pairs = columns["user"] * np.int64(shape[1]) + columns["item"]
+        is_first = _first_occurrences((pairs * (target + 1) + columns["behavior"])[rows])
+    if "time" in columns:
+        kept = is_first | (columns["behavior"][rows] != target)
+        rows, is_first = rows[kept], is_first[kept]
+    else:
+        rows, is_first = rows[is_first], is_first[is_first]
     user, item, behavior = (columns[name][rows] for name in ("user", "item", "behavior"))
     time = columns["time"][rows] if "time" in columns else None
     is_purchase = behavior == target
@@ -128,7 +141,10 @@ def split_events(
             start = np.full(shape[0], np.inf)
             np.minimum.at(start, user[held_out], time[held_out])
             period[(time >= start[user]) & (period < later)] = later
-    return Split(shape, target, user, item, behavior, part, period, time)
+    split = Split(shape, target, user, item, behavior, part, period, time)
+    if is_first.all():
+        return split
+    return replace(split.where(is_first), repeats=split.where(~is_first))
 
 
 def _first_occurrences(keys: np.ndarray) -> np.ndarray:

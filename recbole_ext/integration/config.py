@@ -12,7 +12,7 @@ from recbole.utils import ModelType, dataset_arguments
 
 from recbole_ext.defaults import locate, plugin_defaults, uses_protocol
 from recbole_ext.errors import InputError, nearest
-from recbole_ext.integration.conflicts import check_protocol, check_valid_metric
+from recbole_ext.integration.conflicts import check_exclude, check_protocol, check_valid_metric
 from recbole_ext.integration.patching import Function, wrap
 from recbole_ext.settings import properties, stock
 from recbole_ext.settings.checks import check_model, check_settings, known_keys
@@ -129,6 +129,7 @@ def _derive_settings(original: Function, config: Config) -> None:
         config["protocol"], config["data_path"] = True, str(source.folder)
         check_protocol(config)
         check_valid_metric(config)
+    check_exclude(config)
 
 
 def _honour_use_gpu(original: Function, config: Config) -> None:

@@ -49,6 +49,12 @@ def _check_mode(config: Config) -> None:
         raise InputError("Click samples take click_negatives, not train_neg_sample_args.")
 
 
+def check_exclude(config: Config) -> None:
+    modes = set(config["eval_args"]["mode"].values())
+    if config["exclude"] == "visited" and not (config["protocol"] and modes == {"full"}):
+        raise InputError("exclude=visited applies only to full ranking under the protocol.")
+
+
 def check_valid_metric(config: Config) -> None:
     """RecBole would find out by a `KeyError`, after the first epoch."""
     reported = []

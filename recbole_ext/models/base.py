@@ -125,7 +125,22 @@ class Untrained(Stepwise):
         return []
 
 
-class HistoryRecommender(Untrained, GeneralRecommender):
+class RowScoring(AbstractRecommender):
+    """A model that can only score all of a user's items at once."""
+
+    def score_users(self, users: Tensor) -> Tensor:
+        """[users] → [users, items]."""
+        raise NotImplementedError
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, places = interaction[self.USER_ID].unique(return_inverse=True)
+        return self.score_users(users)[places, interaction[self.ITEM_ID]]
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self.score_users(interaction[self.USER_ID]).reshape(-1)
+
+
+class HistoryRecommender(Untrained, GeneralRecommender, RowScoring):
     """A model that scores from a user's rows of the training data."""
 
     input_type = InputType.PAIRWISE
@@ -143,13 +158,6 @@ class HistoryRecommender(Untrained, GeneralRecommender):
         """
         raise NotImplementedError
 
-    def predict(self, interaction: Interaction) -> Tensor:
-        users, places = interaction[self.USER_ID].unique(return_inverse=True)
-        return self._score_known(users)[places, interaction[self.ITEM_ID]]
-
-    def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self._score_known(interaction[self.USER_ID]).reshape(-1)
-
-    def _score_known(self, users: Tensor) -> Tensor:
+    def score_users(self, users: Tensor) -> Tensor:
         rows = users.cpu().numpy()
         return self.scores([history[rows] for history in self.histories], users).to(users.device)

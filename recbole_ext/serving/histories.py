@@ -1,58 +1,19 @@
 """Histories as callers write them, and as arrays of indices."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from recbole_ext.data.behaviors import behavior_aliases, canonical
+from recbole_ext.data.histories import Histories
 from recbole_ext.errors import FieldError, did_you_mean
 from recbole_ext.serving.ids import UNKNOWN, Ids, as_ids
 from recbole_ext.serving.snapshot import Snapshot
 
 _KEYS = "item", "behavior", "time"
 _SYNONYMS = {"user_id": "user", "session_id": "user", "item_id": "item", "timestamp": "time"}
-
-
-@dataclass(frozen=True)
-class Histories:
-    """The events of `count` owners: owner after owner, each one's oldest first."""
-
-    count: int
-    owner: np.ndarray
-    item: np.ndarray
-    behavior: np.ndarray
-    time: np.ndarray
-    """NaN where there is none."""
-
-    def where(self, kept: np.ndarray) -> "Histories":
-        columns = self.owner, self.item, self.behavior, self.time
-        return Histories(self.count, *(column[kept] for column in columns))
-
-    def of(self, owners: np.ndarray) -> "Histories":
-        """The histories of those owners, numbered in that order."""
-        rows, places = ranges(self.owner.searchsorted(owners), self.owner.searchsorted(owners + 1))
-        return Histories(
-            len(owners), rows, self.item[places], self.behavior[places], self.time[places]
-        )
-
-    def matrices(self, n_behaviors: int, n_items: int) -> list[sp.csr_array]:
-        """Each behavior's owners × items. A later event has a larger entry; repeats merge."""
-        keys = (self.behavior * self.count + self.owner) * n_items + self.item
-        keys, firsts = np.unique(keys, return_index=True)
-        shape = n_behaviors * self.count, n_items
-        stacked = sp.csr_array((firsts + 1, np.divmod(keys, n_items)), shape)
-        return [stacked[start : start + self.count] for start in range(0, shape[0], self.count)]
-
-
-def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each number in the ranges, after the index of its range."""
-    counts = ends - starts
-    rows = np.arange(len(counts)).repeat(counts)
-    return rows, np.arange(len(rows)) + (ends - counts.cumsum())[rows]
 
 
 def by_user(history: Any) -> dict[str | None, list[Any]]:

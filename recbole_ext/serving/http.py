@@ -63,6 +63,13 @@ class ScoreRequest(_Strict):
     unknown: Unknown = "popular"
 
 
+class ExplainRequest(_Strict):
+    user: Id | None = None
+    history: History | None = None
+    items: Annotated[list[Id], Field(max_length=MAX_QUERIES)]
+    k: Annotated[Count, Field(strict=True)] = 3
+
+
 class SimilarRequest(_Strict):
     items: Annotated[list[Id], Field(max_length=MAX_QUERIES)]
     k: Annotated[Count, Field(strict=True)] = 10
@@ -87,8 +94,11 @@ class Row(BaseModel):
     query: str | None = None
     item: str
     rank: int | None = None
-    score: float | None
+    score: float | None = None
     popular: bool | None = None
+    feature: str | None = None
+    value: float | None = None
+    effect: float | None = None
 
 
 class Answer(BaseModel):
@@ -124,6 +134,11 @@ def make_app(recommender: Recommender) -> FastAPI:
     async def score(request: ScoreRequest) -> Response:
         """One user's or one history's scores for the given items, in their order."""
         return await answer(recommender.score, **request.model_dump())
+
+    @app.post("/explain", response_model=Answer)
+    async def explain(request: ExplainRequest) -> Response:
+        """The features that count most in FunnelRank's scores for the given items."""
+        return await answer(recommender.explain, **request.model_dump())
 
     @app.post("/similar", response_model=Answer)
     async def similar(request: SimilarRequest) -> Response:

@@ -14,10 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from recbole_ext.data.histories import Histories, ranges
 from recbole_ext.errors import FieldError, InputError, UnknownItemsWarning
 from recbole_ext.ops.ranking import NO_ITEM, top_k
 from recbole_ext.serving import histories
-from recbole_ext.serving.histories import Histories
 from recbole_ext.serving.ids import UNKNOWN, Id, Ids, as_ids
 from recbole_ext.serving.snapshot import Snapshot
 from recbole_ext.serving.store import Exclude, Stored
@@ -99,7 +99,7 @@ class Recommender:
             unknown: a user with no known event gets `popular` items, marked so and scored by
                 their purchases, or an `error`.
         """
-        k = self._checked_count(k)
+        k = self._list_length(k)
         exclude = _checked_choice("exclude", exclude or self._stored.manifest.exclude, Exclude)
         request = self._request(users, history, unknown)
         blocked, unlisted = self._blocked(allow, deny)
@@ -134,12 +134,7 @@ class Recommender:
         are click probabilities. A history may stand in the place of `user`.
         The other arguments are those of `recommend`.
         """
-        if isinstance(user, list | tuple | pd.DataFrame) and history is None:
-            user, history = None, user
-        request = self._request(None if user is None else [user], history, unknown, field="user")
-        if len(request.names) != 1:
-            raise FieldError("history", "`score` takes the events of one user.")
-        ids = as_ids("items", items)
+        request, ids = self._request_of_one(user, history, unknown), as_ids("items", items)
         indices, unlisted = self._known_items(ids)
         ((_, scores),) = self._scores(request, torch.from_numpy(indices))
         table = {
@@ -148,6 +143,31 @@ class Recommender:
             "popular": request.is_cold.repeat(len(ids)),
         }
         return _result(table, request.unknown_items + unlisted)
+
+    def explain(
+        self, user: Any = None, items: OneOrMore = (), k: int = 3, *, history: Any = None
+    ) -> pd.DataFrame:
+        """FunnelRank's `k` main reasons for each item, as the columns item, feature, value, effect.
+
+        An effect is what the feature adds to the item's log-odds, against the mean of the user's
+        candidates. The largest in size come first. The other arguments are those of `score`.
+        """
+        if self.model != "FunnelRank":
+            raise InputError(f"{self.model} has no features to explain by. FunnelRank has.")
+        request, model = self._request_of_one(user, history, "error"), self._network.model
+        k = min(_checked_count(k), len(model.feature_names))
+        if not len(indices := self._required_items(as_ids("items", items))):
+            raise FieldError("items", "name an item to explain.")
+        events = request.histories if request.is_live[0] else model.events.of(request.users)
+        values, effects = model.explain(events, torch.from_numpy(indices))
+        main = effects.abs().topk(k).indices
+        table = {
+            "item": self._items.array[indices.repeat(k)],
+            "feature": np.array(model.feature_names, object)[main.flatten().numpy()],
+            "value": values.gather(1, main).flatten().numpy(),
+            "effect": effects.gather(1, main).flatten().numpy(),
+        }
+        return _result(table, request.unknown_items)
 
     def similar_items(
         self,
@@ -158,10 +178,8 @@ class Recommender:
         deny: OneOrMore | None = None,
     ) -> pd.DataFrame:
         """Each item's nearest others by cosine, as the columns query, item, rank and score."""
-        table, k, ids = self._unit_items, self._checked_count(k), as_ids("items", items)
-        queries, missing = self._known_items(ids)
-        if missing:
-            raise FieldError("items", f"there is no item {missing[0]!r}.")
+        table, k, ids = self._unit_items, self._list_length(k), as_ids("items", items)
+        queries = self._required_items(ids)
         blocked, unlisted = self._blocked(allow, deny)
         best, scores = np.zeros((len(ids), k), np.int64), np.zeros((len(ids), k), np.float32)
         for rows in self._blocks(np.arange(len(ids))):
@@ -191,6 +209,14 @@ class Recommender:
         user, event = self.users[0], (self.items[0], self.behaviors[-1], 0)
         self.recommend(user, history=[event], exclude="visited")
         self.recommend(user, exclude="purchased")
+
+    def _request_of_one(self, user: Any, history: Any, unknown: str) -> _Request:
+        if isinstance(user, list | tuple | pd.DataFrame) and history is None:
+            user, history = None, user
+        request = self._request(None if user is None else [user], history, unknown, field="user")
+        if len(request.names) != 1:
+            raise FieldError("history", "it takes the events of one user.")
+        return request
 
     def _request(self, users: Any, history: Any, unknown: str, field: str = "users") -> _Request:
         _checked_choice("unknown", unknown, Unknown)
@@ -252,7 +278,7 @@ class Recommender:
         if exclude == "nothing":
             return None
         stored, users = getattr(self._data, exclude), request.users[rows]
-        owners, places = histories.ranges(stored.indptr[users], stored.indptr[users + 1])
+        owners, places = ranges(stored.indptr[users], stored.indptr[users + 1])
         if request.histories is None:
             return owners, stored.indices[places]
         events = request.histories.of(rows)
@@ -274,10 +300,14 @@ class Recommender:
         indices = self._items.indices(ids)
         return indices, [ids[place] for place in np.flatnonzero(indices == UNKNOWN)]
 
-    def _checked_count(self, k: Any) -> int:
-        if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-            raise FieldError("k", f"it takes a whole number from 1, not {k!r}.")
-        return min(int(k), len(self._items) - 1)
+    def _required_items(self, ids: list[str]) -> np.ndarray:
+        indices, missing = self._known_items(ids)
+        if missing:
+            raise FieldError("items", f"there is no item {missing[0]!r}.")
+        return indices
+
+    def _list_length(self, k: Any) -> int:
+        return min(_checked_count(k), len(self._items) - 1)
 
     def _vectors_of(self, side: str) -> Tensor:
         if side not in self._vectors:
@@ -313,6 +343,12 @@ def _best(
         cells[excluded] = -math.inf
     items = top_k(scores, k).numpy()
     return items, cells[np.arange(len(items))[:, None], items]
+
+
+def _checked_count(k: Any) -> int:
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise FieldError("k", f"it takes a whole number from 1, not {k!r}.")
+    return int(k)
 
 
 def _checked_choice(field: str, value: Any, choices: Any) -> Any:

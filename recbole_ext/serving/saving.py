@@ -11,8 +11,8 @@ from recbole.data.interaction import cat_interactions
 from torch import Tensor, nn
 
 from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.data.known import trained_through
-from recbole_ext.data.split import Part
+from recbole_ext.data.known import served_through, trained_through
+from recbole_ext.data.split import Split
 from recbole_ext.models.base import EmbeddingRecommender
 from recbole_ext.models.session_base import SessionRecommender
 from recbole_ext.ops.sessions import Sessions
@@ -22,6 +22,7 @@ from recbole_ext.settings.table import MODELS
 _GENERAL_KEYS = (
     *("USER_ID_FIELD", "ITEM_ID_FIELD", "LABEL_FIELD", "ITEM_LIST_LENGTH_FIELD"),
     *("LIST_SUFFIX", "NEG_PREFIX", "behavior_values", "train_batch_size", "trained_through"),
+    "exclude",
 )
 
 
@@ -33,8 +34,10 @@ def save_model(
     tensors = {
         "weights": model.eval().state_dict(),
         "vectors": _vectors(model),
-        "events": _events(train) if is_ours else _last_prefixes(config, train, valid),
+        "events": _events(train.split, config) if is_ours else _last_prefixes(config, train, valid),
     }
+    if entry.name == "FunnelRank" and train.split.repeats:
+        tensors["repeats"] = _events(train.split.repeats, config)
     if entry.task == "tags":
         tensors["tags"] = {"pairs": torch.from_numpy(np.stack(train.item_tags().nonzero()))}
     if entry.task == "clicks":  # The numbers keep the features in order.
@@ -46,7 +49,7 @@ def save_model(
         config["dataset"],
         {key: config[key] for key in (*_GENERAL_KEYS, *get_type_hints(entry.schema))},
         train.behaviors if is_ours else ["event"],
-        "purchased" if is_ours and train.excludes_purchases else "nothing",
+        (config["exclude"] or "purchased") if is_ours and train.excludes_purchases else "nothing",
     )
     fields = {"users": train.uid_field, "items": train.iid_field}
     ids = {side: list(map(str, train.field2id_token[field])) for side, field in fields.items()}
@@ -60,12 +63,10 @@ def _vectors(model: nn.Module) -> dict[str, Tensor]:
     return {} if items is None else {"items": items}
 
 
-def _events(dataset: BehaviorDataset) -> dict[str, Tensor]:
-    """What the test's rankings knew of the users, or everything if the model has learned it all."""
-    split, through = dataset.split, max(trained_through(dataset.config), Part.VALID)
+def _events(split: Split, config: Config) -> dict[str, Tensor]:
+    through = served_through(config)
     kept = (split.period <= through) | ((split.behavior == split.target) & (split.part <= through))
-    columns = {name: c for name, c in vars(split).items() if isinstance(c, np.ndarray)}
-    return {name: torch.from_numpy(column[kept]) for name, column in columns.items()}
+    return {name: torch.from_numpy(c) for name, c in split.where(kept).columns().items()}
 
 
 def _last_prefixes(config: Config, train: Dataset, valid: Dataset) -> dict[str, Tensor]:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from recbole_ext.data.known import KnownEvents, trained_through
-from recbole_ext.data.split import Part, Split
+from recbole_ext.data.known import KnownEvents, served_through
+from recbole_ext.data.split import Split
 from recbole_ext.serving.store import Stored
 from recbole_ext.settings.table import MODELS
 
@@ -20,11 +21,16 @@ class Snapshot(KnownEvents):
         self.config = defaultdict(lambda: None, manifest.settings, device="cpu")
         self.behaviors = manifest.behaviors
         self.task = MODELS[manifest.model].task
-        self.through = max(trained_through(self.config), Part.VALID)
-        """How far a user's history goes. The model itself may have learned from less."""
-        shape = len(stored.ids["users"]), len(stored.ids["items"])
-        events = {"time": None} | {name: c.numpy() for name, c in self.tensors["events"].items()}
-        self.split = Split(shape, len(self.behaviors) - 1, **events)  # type: ignore[arg-type]
+        self.through = served_through(self.config)
+        self._shape = len(stored.ids["users"]), len(stored.ids["items"])
+        self.split = self._split(
+            "events", self._split("repeats") if "repeats" in self.tensors else None
+        )
+
+    def _split(self, group: str, repeats: Split | None = None) -> Split:
+        columns: dict[str, Any] = {name: c.numpy() for name, c in self.tensors[group].items()}
+        columns.setdefault("time", None)
+        return Split(self._shape, len(self.behaviors) - 1, **columns, repeats=repeats)
 
     def item_tags(self) -> sp.csr_array:
         items, tags = self.tensors["tags"]["pairs"].numpy()

@@ -77,6 +77,7 @@ class RunSettings(TypedDict):
     tail_ratio: Weight | None
 
     protocol: bool | None
+    exclude: Literal["purchased", "visited"]
     BEHAVIOR_FIELD: Name | None
     behaviors: Annotated[list[Name], Field(min_length=1, max_length=MAX_BEHAVIORS), Listed] | None
     target_behavior: Name | None
@@ -167,13 +168,30 @@ class CascadingRankSettings(GeneralSettings):
     tolerance: Annotated[float, Field(ge=1e-9, le=0.1)]
 
 
+class _Decaying(TypedDict):
+    lr_decay: Annotated[float, Field(gt=0, le=1)]
+    lr_decay_epochs: Positive
+
+
+class FunnelRankSettings(GeneralSettings, _Decaying):
+    n_candidates: Annotated[int, Field(ge=2, le=2000)]
+    n_neighbours: Annotated[int, Field(ge=1, le=2000)]
+    embedding_size: Width
+    hidden_size: Width
+    n_queries: Annotated[int, Field(ge=1, le=10_000_000)]
+    max_rounds: Annotated[int, Field(ge=1, le=100)]
+    forget_share: Annotated[float, Field(ge=0, le=1)]
+    train_neg_sample_args: _UniformNegatives
+    learner: DenseLearner
+
+
 class SessionSettings(ModelSettings):
     repeatable: Literal[True]
     train_neg_sample_args: None
     MAX_ITEM_LIST_LENGTH: Annotated[int, Field(ge=1, le=1000)]
 
 
-class RAGGNNSettings(SessionSettings):
+class RAGGNNSettings(SessionSettings, _Decaying):
     embedding_size: Width
     hidden_size: Width | None
     rnn_layers: Depth
@@ -191,8 +209,6 @@ class RAGGNNSettings(SessionSettings):
     embedding_dropout: Dropout
     click_residual: bool
     paper_form: bool
-    lr_decay: Annotated[float, Field(gt=0, le=1)]
-    lr_decay_epochs: Positive
     sampled_negatives: Annotated[int, Field(ge=1, le=1_000_000)] | None
 
 

@@ -25,6 +25,7 @@ class Entry:
 _ENTRIES = [
     Entry("TSL_MBR", "behaviors", schema.TSLMBRSettings, "two-stage learning on behavior graphs"),
     Entry("ABD_MBR", "behaviors", schema.ABDMBRSettings, "pre-trains, then denoises the graphs"),
+    Entry("FunnelRank", "behaviors", schema.FunnelRankSettings, "ranks visited and related items"),
     Entry("MB_HGCN", "behaviors", schema.MBHGCNSettings, "a global graph, then each behavior's"),
     Entry("CRGCN", "behaviors", schema.CascadeSettings, "residual convolutions along the funnel"),
     Entry("MB_CGCN", "behaviors", schema.MBCGCNSettings, "LightGCNs along the funnel"),

@@ -1,0 +1,158 @@
+"""FunnelRank: a shortlist for each user, ranked by a small network on features of the funnel.
+
+docs/models/funnel_rank.md states the method.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.utils import InputType
+from torch import Tensor, nn
+
+from recbole_ext.data.hiding import hide_purchases
+from recbole_ext.data.histories import Histories, ranges
+from recbole_ext.data.known import KnownEvents
+from recbole_ext.errors import InputError
+from recbole_ext.models.base import RowScoring, Step, Stepwise
+from recbole_ext.models.evidence import Evidence
+from recbole_ext.ops.ranking import NO_ITEM
+
+_SCORES_AT_ONCE = 1 << 20
+_PATH_STEPS = 64
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Shortlists on which a hidden purchase is to be found, ordered by user."""
+
+    users: np.ndarray
+    features: Tensor
+    """[lessons, candidates, features]."""
+    is_listed: Tensor
+    """[lessons, candidates]: false where a short list is filled up."""
+    is_bought: Tensor
+
+
+class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
+    """Learns which of a user's visited and related items they buy, from purchases that it hides."""
+
+    input_type = InputType.PAIRWISE
+
+    def __init__(self, config: Config, dataset: KnownEvents) -> None:
+        super().__init__(config, dataset)
+        self.config, self.dataset = config, dataset
+        self.events = dataset.training_histories()
+        self.evidence = self._evidence(self.events)
+        self.feature_names = self.evidence.shortlist(self.events.of(np.zeros(1, int))).names
+        size, width = len(self.feature_names), config["hidden_size"]
+        self.standardize = nn.BatchNorm1d(size, eps=1e-2, momentum=None, affine=False)
+        layers = nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        self.ranker = nn.Sequential(*layers, nn.Linear(width, 1, bias=False))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[users, candidates, features] → [users, candidates]."""
+        rows = features.flatten(0, 1).to(self.ranker[0].weight)
+        return self.ranker(self.standardize(rows)).view(features.shape[:2])
+
+    def score_users(self, users: Tensor) -> Tensor:
+        return self.scores(self.events.of(users.cpu().numpy())).to(users.device)
+
+    def scores(self, events: Histories) -> Tensor:
+        """Every item's score, as [owners, items].
+
+        An item on the shortlist has its chance to be the one bought, given that one of them is.
+        The others follow by affinity, from 0 down to -1.
+        """
+        scores = torch.empty(events.count, self.n_items)
+        for rows in self._blocks(np.arange(events.count)):
+            shortlist = self.evidence.shortlist(events.of(rows))
+            logits = self(shortlist.features).cpu()
+            chances = _log_chances(logits, shortlist.items != NO_ITEM).exp()
+            scores[rows] = (shortlist.affinity - 1).scatter(1, shortlist.items, chances)
+        return scores
+
+    def explain(self, events: Histories, items: Tensor) -> tuple[Tensor, Tensor]:
+        """One owner's features of `items` and their effects, both as [items, features].
+
+        The effects are integrated gradients. They add up to how far an item's logit is from that
+        of the mean features on the owner's shortlist.
+        """
+        shortlist = self.evidence.shortlist(events)
+        listed = shortlist.features[shortlist.items != NO_ITEM]
+        usual = listed.sum(0) / max(len(listed), 1)
+        features = self.evidence.shortlist(events, items.unsqueeze(0)).features[0]
+        shares = (torch.arange(_PATH_STEPS).view(-1, 1, 1) + 0.5) / _PATH_STEPS
+        with torch.enable_grad():
+            path = torch.lerp(usual, features, shares).requires_grad_()
+            (slopes,) = torch.autograd.grad(self(path).sum(), path)
+        return features, slopes.mean(0) * (features - usual)
+
+    def steps(self) -> list[Step]:
+        return [Step(self.loss, list(self.parameters()))]
+
+    def loss(self, batch: Interaction) -> Tensor:
+        """The softmax cross-entropy of the lessons of the batch's users."""
+        users, lessons = batch[self.USER_ID].cpu().numpy(), self.lessons
+        _, rows = ranges(lessons.users.searchsorted(users), lessons.users.searchsorted(users + 1))
+        logits = self(lessons.features[rows])
+        is_listed, is_bought = (
+            flags[rows].to(logits.device) for flags in (lessons.is_listed, lessons.is_bought)
+        )
+        losses = -(_log_chances(logits, is_listed) * is_bought).sum(1) / is_bought.sum(1)
+        return losses.sum() / max(len(rows), 1)
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        """Each round's features come from models that were made without what it hides."""
+        config, rng = self.config, np.random.default_rng(self.config["seed"])
+        rounds = hide_purchases(self.dataset, config["forget_share"], rng)
+        parts, wanted = [], config["n_queries"]
+        for _, (events, targets) in zip(range(config["max_rounds"]), rounds, strict=False):
+            users = np.flatnonzero(np.diff(targets.indptr))
+            users = np.sort(rng.permutation(users)[:wanted])
+            evidence = self._evidence(events)
+            parts += [_teach(evidence, events, targets, rows) for rows in self._blocks(users)]
+            if not (wanted := wanted - len(users)):
+                break
+        if not any(len(part[0]) for part in parts):
+            raise InputError(
+                "FunnelRank has nothing to learn from: no training purchase that it hid came up "
+                f"among its user's {config['n_candidates']} candidates."
+            )
+        owners, *columns = map(torch.cat, zip(*parts, strict=True))
+        parts.clear()
+        owners, order = owners.sort(stable=True)
+        return Lessons(owners.numpy(), *(column[order] for column in columns))
+
+    def _evidence(self, events: Histories) -> Evidence:
+        return Evidence(self.config, events, self.dataset.behaviors, self.n_items, self._gap)
+
+    @cached_property
+    def _gap(self) -> float:
+        """The median pause between a user's events, so that the unit of time doesn't matter."""
+        gaps = np.diff(self.events.time)[np.diff(self.events.owner) == 0]
+        return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.nan
+
+    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        step = min(_SCORES_AT_ONCE // self.n_items + 16, 256)
+        return np.split(rows, range(step, len(rows), step))
+
+
+def _teach(
+    evidence: Evidence, events: Histories, targets: sp.csr_array, users: np.ndarray
+) -> tuple[Tensor, ...]:
+    """The fields of `Lessons`, for those of `users` whose shortlist has one of their targets."""
+    shortlist = evidence.shortlist(events.of(users))
+    is_bought = torch.from_numpy(targets[users].toarray()).gather(1, shortlist.items)
+    fields = torch.from_numpy(users), shortlist.features.half(), shortlist.items != NO_ITEM
+    return tuple(field[is_bought.any(1)] for field in (*fields, is_bought))
+
+
+def _log_chances(logits: Tensor, is_listed: Tensor) -> Tensor:
+    return logits.masked_fill(~is_listed, -1e9).log_softmax(1)
