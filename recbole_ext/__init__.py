@@ -8,25 +8,31 @@ from wrapt import register_post_import_hook
 from recbole_ext.errors import DivergedError, InputError, UnknownItemsWarning
 
 if TYPE_CHECKING:
+    from recbole_ext.comparison import compare
     from recbole_ext.conversion import convert
     from recbole_ext.experiment import resume, run
     from recbole_ext.serving.recommender import Recommender
+    from recbole_ext.tuning import tune
 
 __all__ = [
     "DivergedError",
     "InputError",
     "Recommender",
     "UnknownItemsWarning",
+    "compare",
     "convert",
     "resume",
     "run",
+    "tune",
 ]
 
 _LAZY = {
     "Recommender": "serving.recommender",
+    "compare": "comparison",
     "convert": "conversion",
     "resume": "experiment",
     "run": "experiment",
+    "tune": "tuning",
 }
 
 # RecBole takes seconds to import, so the plugin waits until something else imports it.

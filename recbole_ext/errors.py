@@ -27,6 +27,12 @@ class UnknownItemsWarning(UserWarning):
     """A request named items that the model doesn't know, and they were skipped."""
 
 
+def explained(error: Exception) -> str:
+    """Our own errors speak for themselves. Others need their type."""
+    is_ours = isinstance(error, InputError | DivergedError)
+    return str(error) if is_ours else f"{type(error).__name__}: {error}"
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known name most like `name`, letter case aside, if any is alike enough."""
     spellings = {candidate.casefold(): candidate for candidate in known}

@@ -194,6 +194,23 @@ def test_hyper_tuning_gives_the_same_scores(shop, model, algo):
     assert best["test_result"] == run(model, **tuner.best_params)["test"]
 
 
+@pytest.mark.parametrize("model", [name for name in MODELS if name not in TRAINED])
+def test_hyper_tuning_takes_a_model_with_nothing_to_train(shop, model):
+    Path("fixed.yaml").write_text(yaml.safe_dump(QUICK | {"model": model, "dataset": "shop"}))
+    space = {"choice": {"behaviors": ["cart,buy", "view,buy"]}}
+    tuner = HyperTuning(
+        objective_function, params_dict=space, fixed_config_file_list=["fixed.yaml"]
+    )
+    tuner.run()
+    assert len(tuner.score_list) == 2
+    assert (
+        tuner.best_score
+        == run(model, **tuner.best_params)["valid"][
+            load(model, **QUICK).config["valid_metric"].lower()
+        ]
+    )
+
+
 @trained_models
 def test_a_diverging_run_says_so(shop, model):
     with pytest.raises(DivergedError, match="NaN"):

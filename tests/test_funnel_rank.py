@@ -161,7 +161,8 @@ def test_effects_add_up_to_differences_in_log_odds_also_over_http(shop):
     assert np.ptp(np.log(best) - totals) < 0.05 * np.ptp(np.log(best))
 
     main = recommender.explain("u1", best.index[0])
-    assert len(main) == 3
+    among_others = recommender.explain("u1", best.index)[:3]
+    pd.testing.assert_frame_equal(main, among_others, atol=1e-4)
     assert main.effect.abs().is_monotonic_decreasing
     request = {"user": "u1", "items": [best.index[0]]}
     answer = TestClient(make_app(recommender)).post("/explain", json=request).json()

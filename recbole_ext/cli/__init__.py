@@ -12,6 +12,8 @@ COMMANDS = {
     "convert": "recbole_ext.cli.convert",
     "recommend": "recbole_ext.cli.recommend",
     "serve": "recbole_ext.cli.serve",
+    "tune": "recbole_ext.cli.tune",
+    "compare": "recbole_ext.cli.compare",
     "list": "recbole_ext.cli.listing",
 }
 """Each module has a `HELP` text and a `main(arguments)`, and is imported only when it is called."""
@@ -25,6 +27,8 @@ commands:
   convert    turn an event log into a dataset
   recommend  write a trained model's top items for its users
   serve      answer requests for recommendations over HTTP
+  tune       search a model's settings on validation
+  compare    run models on one test set, and write tables and a report
   list       show the models and datasets, or one model's settings
 
 The second form runs an unmodified RecBole script with the plugin loaded.
@@ -46,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         elif "-h" in rest or "--help" in rest:
             print(import_module(COMMANDS[name]).HELP)
         else:
-            import_module(COMMANDS[name]).main(rest)
+            return import_module(COMMANDS[name]).main(rest) or 0
     except (InputError, DivergedError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -1,9 +1,17 @@
-"""An argument parser whose errors read like the plugin's others."""
+"""Reads arguments: fixed options with errors like the plugin's others, or any settings."""
 
 import argparse
+from collections.abc import Sequence
 from typing import NoReturn
 
 from recbole_ext.errors import InputError
+from recbole_ext.settings.parsing import Settings, parse_arguments
+
+_SHORT_OPTIONS = {"-m": "--model", "-d": "--dataset"}  # As in RecBole's scripts.
+
+
+def parse_settings(arguments: Sequence[str]) -> Settings:
+    return parse_arguments([_SHORT_OPTIONS.get(argument, argument) for argument in arguments])
 
 
 class Parser(argparse.ArgumentParser):

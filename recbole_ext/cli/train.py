@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from recbole_ext.cli.arguments import parse_settings
 from recbole_ext.errors import InputError
 from recbole_ext.experiment import resume, run
 from recbole_ext.experiment.folder import Result
-from recbole_ext.settings.parsing import parse_arguments
 
 HELP = """\
 usage: recbole-ext train --model=NAME [--dataset=NAME] [--KEY=VALUE ...]
@@ -26,11 +26,9 @@ Trains and tests a model, and keeps the run in a new folder. `python run.py` is 
 
 `recbole-ext list` shows models and datasets, and `recbole-ext list MODEL` a model's settings."""
 
-_SHORT_OPTIONS = {"-m": "--model", "-d": "--dataset"}  # As in RecBole's scripts.
-
 
 def main(arguments: Sequence[str]) -> None:
-    settings = parse_arguments([_SHORT_OPTIONS.get(argument, argument) for argument in arguments])
+    settings = parse_settings(arguments)
     folder = settings.pop("resume", "")
     if folder in (None, True):
         raise InputError("--resume takes the folder of a run.")

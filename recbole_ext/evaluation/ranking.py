@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 import torch
 from recbole.data.interaction import Interaction
 from recbole.evaluator import Evaluator
+from recbole.evaluator.base_metric import TopkMetric
 from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
@@ -35,7 +37,27 @@ class Ranking:
 
     def scores(self, targets: sp.csr_array | None = None) -> Scores:
         """The metrics over the users who have some of `targets`: by default, of the loader's."""
-        targets = self.loader.targets if targets is None else targets
+        struct = self._struct(self.loader.targets if targets is None else targets)
+        return {name: float(value) for name, value in self.evaluator.evaluate(struct).items()}
+
+    def by_query(self, targets: sp.csr_array) -> dict[str, np.ndarray]:
+        """Each of `scores` that is a mean, for each ranking that has some of `targets`."""
+        struct = self._struct(targets)
+        values: dict[str, np.ndarray] = {}
+        for metric in self.evaluator.metric_class.values():
+            if isinstance(metric, TopkMetric):
+                unaveraged = copy.copy(metric)
+                unaveraged.topk_result = partial(_at_cutoffs, metric.topk)
+                values |= unaveraged.calculate_metric(struct)
+        return values
+
+    def slices(self) -> dict[str, dict[str, Any] | None]:
+        return {
+            name: self.scores(part) | {"count": part.nnz} if part.nnz else None
+            for name, part in sliced_targets(self.loader).items()
+        }
+
+    def _struct(self, targets: sp.csr_array) -> DataStruct:
         counts = np.diff(targets.indptr)
         owners = np.repeat(np.arange(len(counts)), counts)
         found, ranks = np.nonzero(self.items[owners] == targets.indices[:, None])
@@ -46,18 +68,19 @@ class Ranking:
         struct = copy.deepcopy(self.statistics)
         struct["rec.topk"] = torch.from_numpy(table[counts > 0])
         struct["rec.items"] = torch.from_numpy(self.items[counts > 0])
-        return {name: float(value) for name, value in self.evaluator.evaluate(struct).items()}
+        return struct
 
-    def slices(self) -> dict[str, dict[str, Any] | None]:
-        """Scores on the targets that training holds under another behavior, and on the rest."""
-        dataset, targets = self.loader.dataset, self.loader.targets
-        visits = dataset.split.matrix(dataset.split.visits(trained_through(dataset.config)))
-        visits = visits[self.loader.users]
-        parts = targets.multiply(visits).tocsr(), targets > visits
-        return {
-            name: self.scores(part) | {"count": part.nnz} if part.nnz else None
-            for name, part in zip(SLICES, parts, strict=True)
-        }
+
+def _at_cutoffs(cutoffs: list[int], name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{name}@{k}": values[:, k - 1].astype(float) for k in cutoffs}
+
+
+def sliced_targets(loader: TargetLoader) -> dict[str, sp.csr_array]:
+    """The targets that training holds under another behavior, and the rest."""
+    dataset, targets = loader.dataset, loader.targets
+    visits = dataset.split.matrix(dataset.split.visits(trained_through(dataset.config)))
+    visits = visits[loader.users]
+    return dict(zip(SLICES, (targets.multiply(visits).tocsr(), targets > visits), strict=True))
 
 
 def rank(

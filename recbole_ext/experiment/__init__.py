@@ -1,23 +1,16 @@
 """A run from start to finish. Names and values are checked here, before RecBole is imported."""
 
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from recbole_ext.data.source import BUNDLED
-from recbole_ext.defaults import data_path, locate
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.folder import Result, RunFolder
+from recbole_ext.experiment.request import INCIDENTAL, Files, checked, gather, take_output_dir
 from recbole_ext.files import unique_name
-from recbole_ext.settings import stock
-from recbole_ext.settings.checks import check_model, check_settings
-from recbole_ext.settings.parsing import Settings, parse_values, read_config_files
+from recbole_ext.settings.checks import check_settings
+from recbole_ext.settings.parsing import parse_values, read_config_files
 from recbole_ext.settings.table import MODELS
-
-Files = str | Path | Iterable[str | Path] | None
-
-_CHANGEABLE_ON_RESUME = "data_path", "show_progress", "use_gpu", "gpu_id"
 
 
 def run(
@@ -42,15 +35,8 @@ def run(
         DivergedError: the loss or a score became NaN.
     """
     started = time.perf_counter()
-    names = {key: name for key, name in [("model", model), ("dataset", dataset)] if name}
-    given = {"dataset": BUNDLED} | read_config_files(config_files) | parse_values(settings) | names
-    if "model" not in given:
-        raise InputError("Name a model, as in --model=TSL_MBR. `recbole-ext list` shows them all.")
-    given = _checked(given)
-    parent = given.get("checkpoint_dir") or stock.defaults()["checkpoint_dir"]
-    path = given.pop("output_dir", None) or Path(
-        parent, unique_name("{model}-{dataset}".format(**given))
-    )
+    given = checked(gather(model, dataset, config_files, settings))
+    path = take_output_dir(given, unique_name("{model}-{dataset}".format(**given)))
     with RunFolder(path).created() as folder:
         from recbole_ext.experiment.pipeline import execute
 
@@ -71,30 +57,18 @@ def resume(run_folder: str | Path, *, config_files: Files = None, **settings: An
         given = read_config_files(config_files) | parse_values(settings)
         given.pop("output_dir", None)
         for key, value in check_settings(saved["model"], given).items():
-            if key not in _CHANGEABLE_ON_RESUME and not _agrees(value, saved.get(key)):
+            if key not in INCIDENTAL and not _agrees(value, saved.get(key)):
                 raise InputError(f"{key} can't change on resuming: the run has {saved.get(key)!r}.")
         result, is_ours = folder.result(), saved["model"] in MODELS
         if result and (folder.servable.exists() or not is_ours):
             return result
-        given = _checked(saved | {key: given[key] for key in given if key in _CHANGEABLE_ON_RESUME})
+        given = checked(saved | {key: given[key] for key in given if key in INCIDENTAL})
         from recbole_ext.experiment.pipeline import execute, save_servable
 
         result = result or execute(given, folder, started)
         if is_ours and not folder.servable.exists():
             save_servable(given, folder)
         return result
-
-
-def _checked(given: Settings) -> Settings:
-    model, dataset = str(given["model"]), str(given["dataset"])
-    check_model(model)
-    if model in ("LightGBM", "XGBoost"):
-        raise InputError(
-            f"{model} has no epochs or checkpoints. Run it with RecBole's run_recbole."
-        )
-    given = check_settings(model, given) | {"dataset": dataset}
-    locate(dataset, given).check()
-    return given | {"data_path": str(data_path(given))}  # Absolute, to resume from anywhere.
 
 
 def _agrees(given: Any, saved: Any) -> bool:

@@ -24,6 +24,7 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.servable = self.path / "model"
+        self.predictions = self.path / "predictions.npz"
         self._log = self.path / "log.txt"
         self._record = self.path / "run.json"
         self._settings = self.path / "settings.yaml"
@@ -83,6 +84,10 @@ class RunFolder:
 
     def result(self) -> Result | None:
         return read_versioned_json(self._result, FORMAT) if self._result.exists() else None
+
+    def record(self) -> Result | None:
+        """The library `versions` and the finished `fits`, if the run has begun."""
+        return read_versioned_json(self._record, FORMAT) if self._record.exists() else None
 
     def last_checkpoint(self) -> Path:
         *_, name = read_versioned_json(self._record, FORMAT)["fits"]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
+from recbole.data.dataset import Dataset
 from recbole.utils import get_trainer, init_seed
 from tqdm import tqdm
 
@@ -20,6 +21,7 @@ from recbole_ext.errors import InputError
 from recbole_ext.evaluation.ranking import SLICES
 from recbole_ext.experiment.folder import Result, RunFolder
 from recbole_ext.experiment.memory import peak_rss_mb
+from recbole_ext.experiment.predictions import save_predictions
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.integration.seams import tidy_trainers
 from recbole_ext.models.base import Stepwise
@@ -32,7 +34,7 @@ from recbole_ext.training.trainer import Epoch, Trainer, extend
 
 def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     """Do what the run in `folder` has not done yet."""
-    with _refusals_as_input_errors():
+    with refusals_as_input_errors():
         config = make_config(settings)
     folder.begin(resolved_settings(config))
     getLogger().info(config)
@@ -45,7 +47,8 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
         gc.collect()  # The previous fit's data and model hold each other in a cycle.
         is_last = name == {False: "best", True: "refit", "all": "all"}[config["refit"] or False]
         servable = folder.servable if is_last and config["model"] in MODELS else None
-        return folder.fit_once(name, partial(_fit, config, is_tested, servable))
+        predictions = folder.predictions if is_tested else None
+        return folder.fit_once(name, partial(_fit, config, predictions, servable))
 
     first = tested = fit("best", Part.TRAIN, is_tested=not config["refit"])
     chosen = {key: first[key] for key in first if key.endswith("epochs")}  # One for each phase.
@@ -70,20 +73,26 @@ def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     )
 
 
-def _fit(config: Config, is_tested: bool, servable: Path | None, path: Path) -> Result:
-    """Train into the checkpoint `path`, or on from it. Seeds are set where RecBole sets them."""
+def make_trainer(config: Config, train: Dataset) -> Trainer:
+    """A new model and its trainer, seeded as RecBole does. Call it inside `tidy_trainers()`."""
+    init_seed(config["seed"], config["reproducibility"])
+    model = config.model_class(config, train).to(config["device"])
+    getLogger().info(model)
+    return extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
+
+
+def _fit(config: Config, predictions: Path | None, servable: Path | None, path: Path) -> Result:
+    """Train into the checkpoint `path`, or on from it. Test if there is a file for predictions."""
     started = time.perf_counter()
     init_seed(config["seed"], config["reproducibility"])
-    with _refusals_as_input_errors():
+    with refusals_as_input_errors():
         train_data, valid_data, test_data = data_preparation(config, create_dataset(config))
     record: Result = {"load": time.perf_counter() - started}
 
-    init_seed(config["seed"], config["reproducibility"])
-    model = config.model_class(config, train_data._dataset).to(config["device"])
-    getLogger().info(model)
     show = config["show_progress"]
     with tidy_trainers():
-        trainer: Trainer = extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
+        trainer = make_trainer(config, train_data._dataset)
+        model, record["build"] = trainer.model, time.perf_counter() - started - record["load"]
         trainer.saved_model_file = str(path)
         if path.exists():
             state = checkpoint.load(path)
@@ -100,7 +109,7 @@ def _fit(config: Config, is_tested: bool, servable: Path | None, path: Path) -> 
             trainer.on_progress = partial(_show, bar, trainer)
             trainer.fit(train_data, valid_data, show_progress=show)
 
-        if is_tested:
+        if predictions:
             started = time.perf_counter()
             scores = trainer.evaluate(test_data, show_progress=show)
             record["evaluate"] = time.perf_counter() - started
@@ -109,9 +118,12 @@ def _fit(config: Config, is_tested: bool, servable: Path | None, path: Path) -> 
                 trainer.ranking.slices() if trainer.ranking else dict.fromkeys(SLICES)
             )
             record["report"] = model.report() if isinstance(model, Stepwise) else {}
+            if trainer.predictions is not None:
+                save_predictions(predictions, trainer.predictions)
 
     if servable:
-        model.load_state_dict(checkpoint.load(path)["state_dict"])
+        if not predictions:  # The test has gone back to the best epoch.
+            model.load_state_dict(checkpoint.load(path)["state_dict"])
         save_model(servable, config, model, train_data._dataset, valid_data._dataset)
     valid = trainer.best_valid_result
     return record | {
@@ -127,7 +139,7 @@ def save_servable(settings: Settings, folder: RunFolder) -> None:
     state = checkpoint.load(folder.last_checkpoint())
     config = make_config(settings)
     config["trained_through"] = state["config"]["trained_through"]
-    with _refusals_as_input_errors():
+    with refusals_as_input_errors():
         train_data, valid_data, _ = data_preparation(config, create_dataset(config))
     checkpoint.check_data(state, train_data._dataset)
     model = config.model_class(config, train_data._dataset).to(config["device"])
@@ -136,7 +148,7 @@ def save_servable(settings: Settings, folder: RunFolder) -> None:
 
 
 @contextmanager
-def _refusals_as_input_errors() -> Iterator[None]:
+def refusals_as_input_errors() -> Iterator[None]:
     """RecBole refuses settings and data with Python's general errors."""
     try:
         yield

@@ -45,6 +45,12 @@ def resolved_settings(config: Config) -> Settings:
     return {"model": config["model"], "dataset": config["dataset"]} | settings
 
 
+def data_settings(config: Config) -> str:
+    """Text that is equal for two configs of one model family if they give the same data."""
+    keys = *dataset_arguments, *properties.load("overall"), "eval_args"
+    return repr([config[key] for key in keys])
+
+
 def install() -> None:
     Config._convert_config_dict = lambda self, settings: parse_values(settings)
     wrap(Config, "_get_model_and_dataset")(_name_the_nearest_model)

@@ -1,6 +1,7 @@
 """What RecBole 1.2 needs in order to run, and to be right, on current libraries."""
 
 import sys
+import warnings
 from contextlib import AbstractContextManager
 from functools import partial
 from importlib import import_module
@@ -100,6 +101,8 @@ def _repair_torch() -> None:
     # whole process. That doubles the time of a backward pass.
     with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
         import_module("recbole.model.sequential_recommender")
+
+    warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler", FutureWarning, "recbole")
 
     # `torch.load` refuses the Config in a checkpoint. Only RecBole's own calls are let through.
     def trusting_checkpoints() -> AbstractContextManager[Any]:

@@ -65,8 +65,8 @@ class Evidence:
         self.inputs = vectors * _tensor((touched.sum(0) + _PRIOR) ** -0.5).unsqueeze(1)
         self.echoes = (self.inputs * self.outputs).sum(1)
 
-    def shortlist(self, events: Histories, items: Tensor | None = None) -> Shortlist:
-        """The candidates of each owner of `events`, or the given [users, candidates] `items`."""
+    def shortlist(self, events: Histories, extra: Tensor | None = None) -> Shortlist:
+        """The candidates of each owner of `events`, followed by the [users, n] `extra` items."""
         links = self._links(events)
         profiles = dict(zip(self.behaviors, links, strict=True))
         if not np.isnan(self.gap):
@@ -85,7 +85,8 @@ class Evidence:
         everything = [scores.sum(0) for scores in related.values()]
         everything.append((tastes.sum(0) @ self.outputs.T).addcmul_(own.sum(0), -self.echoes))
         affinity = (sum(map(_to_unit, everything)) + 0.01 * self.popularity) / 3.01
-        items = self._candidates(affinity, own) if items is None else items
+        items = self._candidates(affinity, own)
+        items = items if extra is None else torch.cat([items, extra], dim=1)
 
         picks = items.expand(len(profiles), -1, -1)
         own, related = own.gather(2, picks), {k: v.gather(2, picks) for k, v in related.items()}
@@ -98,7 +99,7 @@ class Evidence:
         for relation, scores in related.items():
             for profile, score in zip(profiles, scores, strict=True):
                 features[f"{relation} {profile}"] = (100 * score).asinh()
-                features[f"{relation} {profile}, scaled"] = _to_unit(score)
+                features[f"{relation} {profile}, scaled"] = _to_unit(score, among=self.n_candidates)
         features["affinity"] = affinity.gather(1, items)
         table = torch.stack([column.expand_as(items) for column in features.values()], dim=2)
         return Shortlist(items, table, list(features), affinity)
@@ -172,9 +173,9 @@ class Evidence:
         return sp.csr_array((values.astype(np.float32), places), (events.count, self.n_items))
 
 
-def _to_unit(scores: Tensor) -> Tensor:
-    """Each row over its largest entry, without the negative ones."""
-    return scores.clamp_min(0).div_(scores.amax(1, keepdim=True).clamp_min(1e-6))
+def _to_unit(scores: Tensor, among: int | None = None) -> Tensor:
+    """Each row over the largest of its first `among` entries, with the negative ones at 0."""
+    return scores.clamp_min(0).div_(scores[:, :among].amax(1, keepdim=True).clamp_min(1e-6))
 
 
 def _tensor(array: np.ndarray) -> Tensor:

@@ -57,7 +57,7 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
 
     def forward(self, features: Tensor) -> Tensor:
         """[users, candidates, features] → [users, candidates]."""
-        rows = features.flatten(0, 1).to(self.ranker[0].weight)
+        rows = features.flatten(0, 1).to(next(self.parameters()))
         return self.ranker(self.standardize(rows)).view(features.shape[:2])
 
     def score_users(self, users: Tensor) -> Tensor:
@@ -83,10 +83,10 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         The effects are integrated gradients. They add up to how far an item's logit is from that
         of the mean features on the owner's shortlist.
         """
-        shortlist = self.evidence.shortlist(events)
-        listed = shortlist.features[shortlist.items != NO_ITEM]
-        usual = listed.sum(0) / max(len(listed), 1)
-        features = self.evidence.shortlist(events, items.unsqueeze(0)).features[0]
+        shortlist = self.evidence.shortlist(events, items.unsqueeze(0))
+        candidates, features = shortlist.features[0].tensor_split([-len(items)])
+        is_listed = shortlist.items[0, : len(candidates)] != NO_ITEM
+        usual = candidates[is_listed].sum(0) / is_listed.sum().clamp_min(1)
         shares = (torch.arange(_PATH_STEPS).view(-1, 1, 1) + 0.5) / _PATH_STEPS
         with torch.enable_grad():
             path = torch.lerp(usual, features, shares).requires_grad_()

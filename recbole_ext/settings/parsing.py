@@ -16,7 +16,7 @@ Settings = dict[str, Any]
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 # Names, paths and RecBole's intervals, which may look like numbers or lists.
-_TEXT_KEY = re.compile(r"model|dataset|resume|config_files|gpu_id|.*_(dir|path|num_interval)")
+_TEXT_KEY = re.compile(r"model|dataset|resume|space|config_files|gpu_id|.*_(dir|path|num_interval)")
 
 
 class _Loader(yaml.SafeLoader):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import recbole.trainer
 import torch
 from recbole.data.dataloader import AbstractDataLoader
@@ -20,6 +21,8 @@ from recbole_ext.training import checkpoint
 class EvaluatingTrainer(recbole.trainer.Trainer):
     ranking: Ranking | None = None
     """The lists behind the latest evaluation, if it was a full ranking of purchases."""
+    predictions: np.ndarray | None = None
+    """Those lists' items, or the click probabilities of the latest evaluation."""
 
     @torch.no_grad()
     def evaluate(
@@ -36,7 +39,7 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
             checkpoint.check_ids(state, eval_data._dataset)
             self.model.load_state_dict(state["state_dict"])
             self.model.load_other_parameter(state.get("other_parameter"))
-        self.ranking = None
+        self.ranking = self.predictions = None
         self.model.eval()
         needs_every_rank = self.eval_collector.register.need("rec.meanrank")
         if isinstance(eval_data._dataset, ClickDataset):
@@ -51,13 +54,15 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
     def _evaluate_clicks(self, loader: AbstractDataLoader, show_progress: bool) -> Scores:
         batches = transient_bar(loader, "Scoring", show_progress)
         chances = [self.model.predict(batch.to(self.device)).view(-1) for batch, *_ in batches]
-        return score_clicks(loader._dataset, torch.cat(chances).cpu(), self.evaluator)
+        self.predictions = torch.cat(chances).cpu().numpy()
+        return score_clicks(loader._dataset, torch.from_numpy(self.predictions), self.evaluator)
 
     def _evaluate_ranking(self, loader: TargetLoader, show_progress: bool) -> Scores:
         self.tot_item_num = loader._dataset.item_num
         self.item_tensor = loader._dataset.get_item_feature().to(self.device)
         items = rank(loader, self._score_all_items, max(self.config["topk"]), show_progress)
         self.ranking = Ranking(loader, items, self.evaluator, self.eval_collector.data_struct)
+        self.predictions = items
         return self.ranking.scores()
 
     def _score_all_items(self, users: Interaction) -> Tensor:

@@ -1,0 +1,6 @@
+# The paper's grid, and its authors' sweep of k and ε.
+learning_rate: [0.01, 0.005, 0.001, 0.0005]
+reg_weight: [0.01, 0.001, 0.0001]
+n_layers: [1, 2, 3, 4]
+edit_count: {low: 2, high: 12}
+active_threshold: {low: 2, high: 60}

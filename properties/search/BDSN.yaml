@@ -1,0 +1,6 @@
+learning_rate: [0.001, 0.002, 0.005, 0.01]
+weight_decay: [0.0, 0.000005, 0.00002, 0.0001]
+embedding_size: [16, 32, 64]
+shared_size: [32, 64, 128, 256]
+dropout_prob: [0.0, 0.2, 0.4]
+head: [mlp, dot]
