@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from recbole_ext.conversion import convert
     from recbole_ext.experiment import resume, run
     from recbole_ext.serving.recommender import Recommender
+    from recbole_ext.serving.spark import recommend_on_spark
     from recbole_ext.tuning import tune
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "UnknownItemsWarning",
     "compare",
     "convert",
+    "recommend_on_spark",
     "resume",
     "run",
     "tune",
@@ -30,6 +32,7 @@ _LAZY = {
     "Recommender": "serving.recommender",
     "compare": "comparison",
     "convert": "conversion",
+    "recommend_on_spark": "serving.spark",
     "resume": "experiment",
     "run": "experiment",
     "tune": "tuning",

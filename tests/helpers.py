@@ -1,9 +1,11 @@
 """Small inputs, and short ways to get from them to RecBole's objects."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -142,13 +144,30 @@ def interrupt(monkeypatch, after_epochs, **settings):
         run(output_dir="broken", **settings)
 
 
+def _environment():
+    return os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+
+
+_OFFLINE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+@cache
+def can_isolate():
+    return bool(shutil.which("unshare")) and not subprocess.run([*_OFFLINE, "true"]).returncode
+
+
+def offline(*command):
+    """Run a command with only a loopback of its own, where the system allows that."""
+    command = [*(_OFFLINE if can_isolate() else []), *map(str, command)]
+    return subprocess.run(command, env=_environment(), text=True, capture_output=True, timeout=300)
+
+
 def start_python(*arguments):
     # In a background job Ctrl-C is ignored, and children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=environment, text=True, **pipes
+        [sys.executable, *map(str, arguments)], env=_environment(), text=True, **pipes
     )
 
 

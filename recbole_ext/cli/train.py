@@ -8,6 +8,7 @@ from recbole_ext.cli.arguments import parse_settings
 from recbole_ext.errors import InputError
 from recbole_ext.experiment import resume, run
 from recbole_ext.experiment.folder import Result
+from recbole_ext.ranks import is_follower
 
 HELP = """\
 usage: recbole-ext train --model=NAME [--dataset=NAME] [--KEY=VALUE ...]
@@ -32,7 +33,9 @@ def main(arguments: Sequence[str]) -> None:
     folder = settings.pop("resume", "")
     if folder in (None, True):
         raise InputError("--resume takes the folder of a run.")
-    print(summary(resume(folder, **settings) if folder else run(**settings)))
+    result = resume(folder, **settings) if folder else run(**settings)
+    if not is_follower():
+        print(summary(result))
 
 
 def summary(result: Result) -> str:

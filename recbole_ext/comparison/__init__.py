@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from recbole_ext.comparison.plan import contenders, seed_list
 from recbole_ext.errors import InputError
-from recbole_ext.experiment.request import Files, gather, take_output_dir
+from recbole_ext.experiment.request import Files, check_alone, gather, take_output_dir
 from recbole_ext.files import locked, write_atomically
 from recbole_ext.settings import stock
 
@@ -46,6 +46,7 @@ def compare(
     Raises:
         InputError: a name or a value is wrong, the test sets would differ, or every run failed.
     """
+    check_alone("compare")
     if not isinstance(ablations, bool):
         raise InputError(f"ablations can't be {ablations!r}: it takes True or False.")
     shared = gather(None, dataset, config_files, settings)

@@ -50,8 +50,7 @@ def contenders(models: str | Iterable[str], shared: Settings, ablations: bool) -
             raise InputError(f"{file} holds settings for {own['model']}, not for {model}.")
         settings = {key: shared[key] for key in shared if _takes(model, key)} | {"model": model}
         settings |= {key: own[key] for key in own if key not in _SHARED}
-        name = re.sub(r"[^\w.-]+", "-", Path(file).with_suffix("").as_posix()) if file else ""
-        label = f"{model} ({name.strip('-.')})" if file and counts[model] > 1 else model
+        label = f"{model} ({_name_of(Path(file))})" if file and counts[model] > 1 else model
         found.append(Contender(label, settings))
         if ablations:
             found += _ablations(found[-1])
@@ -85,6 +84,13 @@ def _on_one_task(shared: Settings, models: list[str]) -> Settings:
     if "clicks" in map(task_of, models) and isinstance(shared.get("eval_args", {}), dict):
         shared = shared | {"eval_args": {"mode": "labeled"} | shared.get("eval_args", {})}
     return shared | {key: common[key] for key in common if shared.get(key) is None}
+
+
+def _name_of(file: Path) -> str:
+    """Fit for any table. Every study calls its result best.yaml, so its folder names that."""
+    return re.sub(
+        r"[^\w.-]+", "-", file.resolve().parent.name if file.stem == "best" else file.stem
+    )
 
 
 def _takes(model: str, key: str) -> bool:

@@ -8,7 +8,7 @@ from recbole.config import Config
 from recbole.data.interaction import Interaction
 
 from recbole_ext.data.clicks import END, ClickDataset
-from recbole_ext.data.loaders import SampledLoader
+from recbole_ext.data.loaders import SampledLoader, Shard
 
 WINDOW = "window"
 """For each sample of a `WindowLoader` batch, the row of the histories that it reads."""
@@ -55,3 +55,15 @@ class WindowLoader(ClickLoader):
             bounds = map(torch.from_numpy, (starts[head], ends[head + size - 1]))
             batch = rows[chosen].interaction | dataset.histories(*bounds)
             yield Interaction(batch | {WINDOW: window, SEEN: ends[chosen] - starts[chosen]})
+
+    def shard(self, batch: Interaction, rank: int, count: int) -> Shard:
+        """Windows are dealt out, and each sample goes with its own."""
+        if batch[WINDOW][-1] + 1 < count:
+            return batch, 1 / count
+        is_own, of_samples = batch[WINDOW] % count == rank, {*self._dataset.inter_feat, SEEN}
+        own = {
+            key: column[is_own] if key in of_samples else column[rank::count]
+            for key, column in batch.interaction.items()
+        }
+        windows = batch[WINDOW][is_own] // count
+        return Interaction(own | {WINDOW: windows}), len(windows) / len(is_own)

@@ -18,6 +18,24 @@ from recbole_ext.ops.sparse import union
 CANDIDATES = "candidates"
 """The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
 Where a user has nothing to learn from in a behavior, they are all 0."""
+_WHOLE_SIZE = "whole_size"
+
+Shard = tuple[Interaction, float]
+"""A process's part of a batch, and the weight by which the parts' losses add up to the batch's."""
+
+
+def shard_rows(batch: Interaction, rank: int, count: int) -> Shard:
+    """A batch too small to deal out goes whole to every process."""
+    if len(batch) < count:
+        return batch, 1 / count
+    own = batch[rank::count]
+    own[_WHOLE_SIZE] = torch.full([len(own)], len(batch))
+    return own, len(own) / len(batch)
+
+
+def whole_size(batch: Interaction) -> int | Tensor:
+    """The rows of the batch, of which this may be one process's part."""
+    return batch[_WHOLE_SIZE][0] if _WHOLE_SIZE in batch else len(batch)
 
 
 class SampledLoader(AbstractDataLoader):

@@ -9,7 +9,7 @@ from recbole.config import Config
 from recbole.data.interaction import Interaction
 
 from recbole_ext.data.dataset import BehaviorDataset
-from recbole_ext.data.loaders import SampledLoader
+from recbole_ext.data.loaders import SampledLoader, Shard
 from recbole_ext.data.sampler import NegativeSampler
 
 WALKS = "walks"
@@ -100,6 +100,13 @@ class WalkLoader(SampledLoader):
             arrays = *map(np.concatenate, rankings), *self._link(items, rng), drawn + self._n_users
             keys = WALKS, IS_INDIRECT, ITEM_WALKS, CONFIDENCE, DRAWN
             yield Interaction(dict(zip(keys, map(torch.from_numpy, arrays), strict=True)))
+
+    def shard(self, batch: Interaction, rank: int, count: int) -> Shard:
+        """Walks are dealt out, and the draws go to every process."""
+        columns = batch.interaction
+        own = {key: c if key == DRAWN else c[rank::count] for key, c in columns.items()}
+        part, whole = (len(c[WALKS]) + len(c[ITEM_WALKS]) for c in (own, columns))
+        return Interaction(own), part / max(whole, 1)
 
     def _rank(
         self, side: int, starts: np.ndarray, rng: np.random.Generator

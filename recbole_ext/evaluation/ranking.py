@@ -20,6 +20,7 @@ from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.evaluation import Scores
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.progress import transient_bar
+from recbole_ext.ranks import map_shared
 
 SLICES = "visited", "unvisited"
 
@@ -88,5 +89,5 @@ def rank(
 ) -> np.ndarray:
     """The top `k` of each user, as [users, k]. `score` gives a batch's [users, items] scores."""
     batches = transient_bar(loader, "Ranking", show_progress)
-    lists = [top_k(score(users), k, excluded=bought).cpu() for users, bought, *_ in batches]
+    lists = map_shared(lambda batch: top_k(score(batch[0]), k, excluded=batch[1]).cpu(), batches)
     return torch.cat(lists).numpy()

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from recbole_ext import ranks
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.folder import Result, RunFolder
 from recbole_ext.experiment.request import INCIDENTAL, Files, checked, gather, take_output_dir
@@ -36,11 +37,12 @@ def run(
     """
     started = time.perf_counter()
     given = checked(gather(model, dataset, config_files, settings))
-    path = take_output_dir(given, unique_name("{model}-{dataset}".format(**given)))
-    with RunFolder(path).created() as folder:
-        from recbole_ext.experiment.pipeline import execute
+    with ranks.joined(given.get("use_gpu", True)):
+        name = ranks.by_leader(unique_name)("{model}-{dataset}".format(**given))
+        with RunFolder(take_output_dir(given, name)).created() as folder:
+            from recbole_ext.experiment.pipeline import execute
 
-        return execute(given, folder, started)
+            return execute(given, folder, started)
 
 
 def resume(run_folder: str | Path, *, config_files: Files = None, **settings: Any) -> Result:
@@ -52,22 +54,22 @@ def resume(run_folder: str | Path, *, config_files: Files = None, **settings: An
     may differ from them.
     """
     started = time.perf_counter()
-    with RunFolder(run_folder).reopened() as folder:
+    given = read_config_files(config_files) | parse_values(settings)
+    given.pop("output_dir", None)
+    with ranks.joined(given.get("use_gpu", True)), RunFolder(run_folder).reopened() as folder:
         saved = folder.settings()
-        given = read_config_files(config_files) | parse_values(settings)
-        given.pop("output_dir", None)
         for key, value in check_settings(saved["model"], given).items():
             if key not in INCIDENTAL and not _agrees(value, saved.get(key)):
                 raise InputError(f"{key} can't change on resuming: the run has {saved.get(key)!r}.")
         result, is_ours = folder.result(), saved["model"] in MODELS
-        if result and (folder.servable.exists() or not is_ours):
+        if result and (folder.has_servable() or not is_ours):
             return result
         given = checked(saved | {key: given[key] for key in given if key in INCIDENTAL})
         from recbole_ext.experiment.pipeline import execute, save_servable
 
         result = result or execute(given, folder, started)
-        if is_ours and not folder.servable.exists():
-            save_servable(given, folder)
+        if is_ours and not folder.has_servable():
+            ranks.by_leader(save_servable)(given, folder)
         return result
 
 

@@ -16,6 +16,7 @@ from recbole.data.dataset import Dataset
 from recbole.utils import get_trainer, init_seed
 from tqdm import tqdm
 
+from recbole_ext import ranks
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
 from recbole_ext.evaluation.ranking import SLICES
@@ -34,6 +35,7 @@ from recbole_ext.training.trainer import Epoch, Trainer, extend
 
 def execute(settings: Settings, folder: RunFolder, started: float) -> Result:
     """Do what the run in `folder` has not done yet."""
+    settings = settings | ({"show_progress": False} if ranks.rank else {})
     with refusals_as_input_errors():
         config = make_config(settings)
     folder.begin(resolved_settings(config))
@@ -94,7 +96,7 @@ def _fit(config: Config, predictions: Path | None, servable: Path | None, path: 
         trainer = make_trainer(config, train_data._dataset)
         model, record["build"] = trainer.model, time.perf_counter() - started - record["load"]
         trainer.saved_model_file = str(path)
-        if path.exists():
+        if ranks.by_leader(path.exists)():
             state = checkpoint.load(path)
             checkpoint.check_ids(state, train_data._dataset)  # Other ids may mean other shapes.
             trainer.resume_from(path, state)
@@ -119,12 +121,14 @@ def _fit(config: Config, predictions: Path | None, servable: Path | None, path: 
             )
             record["report"] = model.report() if isinstance(model, Stepwise) else {}
             if trainer.predictions is not None:
-                save_predictions(predictions, trainer.predictions)
+                ranks.by_leader(save_predictions)(predictions, trainer.predictions)
 
     if servable:
         if not predictions:  # The test has gone back to the best epoch.
             model.load_state_dict(checkpoint.load(path)["state_dict"])
-        save_model(servable, config, model, train_data._dataset, valid_data._dataset)
+        ranks.by_leader(save_model)(
+            servable, config, model, train_data._dataset, valid_data._dataset
+        )
     valid = trainer.best_valid_result
     return record | {
         **trainer.kept_epochs,

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from recbole_ext import ranks
 from recbole_ext.data.source import BUNDLED
 from recbole_ext.defaults import data_path, locate
 from recbole_ext.errors import InputError
 from recbole_ext.settings import stock
 from recbole_ext.settings.checks import check_model, check_settings
 from recbole_ext.settings.parsing import Settings, parse_values, read_config_files
+from recbole_ext.settings.table import MODELS
 
 Files = str | Path | Iterable[str | Path] | None
 
@@ -31,9 +33,16 @@ def checked(given: Settings) -> Settings:
         raise InputError(
             f"{model} has no epochs or checkpoints. Run it with RecBole's run_recbole."
         )
+    if ranks.launched() > 1 and (model not in MODELS or model == "FunnelRank"):
+        raise InputError(f"{model} trains in one process. Run it without torchrun.")
     given = check_settings(model, given) | {"dataset": dataset}
     locate(dataset, given).check()
     return given | {"data_path": str(data_path(given))}  # Absolute, to resume from anywhere.
+
+
+def check_alone(command: str) -> None:
+    if ranks.launched() > 1:
+        raise InputError(f"{command} doesn't run under torchrun. Start it several times instead.")
 
 
 def essential(settings: Settings) -> Settings:

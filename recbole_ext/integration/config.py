@@ -1,15 +1,19 @@
 """Teaches RecBole's `Config` our defaults and checks, and to read values without `eval`."""
 
+import os
 import sys
+from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from recbole.config import Config
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType, dataset_arguments
 
+from recbole_ext import ranks
 from recbole_ext.defaults import locate, plugin_defaults, uses_protocol
 from recbole_ext.errors import InputError, nearest
 from recbole_ext.integration.conflicts import check_exclude, check_protocol, check_valid_metric
@@ -139,6 +143,8 @@ def _derive_settings(original: Function, config: Config) -> None:
 
 
 def _honour_use_gpu(original: Function, config: Config) -> None:
-    original(config)
+    # RecBole shows a process only `gpu_id`. In a job, each has taken the GPU of its local rank.
+    with patch.dict(os.environ) if ranks.count > 1 else nullcontext():
+        original(config)
     if config["single_spec"] and not config["use_gpu"]:
         config["device"] = torch.device("cpu")

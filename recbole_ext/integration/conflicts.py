@@ -30,7 +30,7 @@ def check_protocol(config: Config) -> None:
         if config[key]:
             raise InputError(f"{key} does not apply to this data. {_WAY_OUT}")
     if config["model"] in MODELS and "local_rank" in config:
-        raise InputError(f"{config['model']} trains in one process. Leave nproc at 1.")
+        raise InputError(f"{config['model']} can't take nproc. Start run.py with torchrun instead.")
 
 
 def _check_mode(config: Config) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.loaders import whole_size
 from recbole_ext.errors import InputError
 from recbole_ext.models.base import Step
 from recbole_ext.models.graph_base import Hierarchy
@@ -110,7 +111,7 @@ class TSL_MBR(Hierarchy):
         queries = F.linear(local.index_select(0, places[:, 0]), back @ weight, back @ bias)
         scores = inner_products(queries, local, places[:, 1:])
 
-        penalty = parameters_to_vector(self._stage_2_weights()).square().sum() / len(batch)
+        penalty = parameters_to_vector(self._stage_2_weights()).square().sum() / whole_size(batch)
         return bpr(scores, present) + self.reg_weight * penalty
 
     def steps(self) -> list[Step]:

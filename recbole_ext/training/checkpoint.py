@@ -14,6 +14,7 @@ import torch
 from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.dataset import Dataset
 
+from recbole_ext import ranks
 from recbole_ext.data.dataset import BehaviorDataset
 from recbole_ext.errors import InputError, check_format
 from recbole_ext.files import write_atomically
@@ -29,6 +30,7 @@ def save(path: str | Path, state: Checkpoint, extras: dict[str, Any]) -> None:
     write_atomically(Path(path), buffer.getbuffer())
 
 
+@ranks.by_leader
 def load(path: str | Path, device: torch.device | str = "cpu") -> Checkpoint:
     """Read a checkpoint. One that RecBole wrote by itself has no `EXTRAS`."""
     with Path(path).open("rb") as file:

@@ -9,6 +9,7 @@ from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
+from recbole_ext import ranks
 from recbole_ext.data.clicks import ClickDataset
 from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.evaluation import Scores
@@ -35,7 +36,8 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
         if not eval_data:
             return None
         if load_best_model:
-            state = checkpoint.load(model_file or self.saved_model_file, self.device)
+            device = self.device if ranks.count == 1 else "cpu"  # It comes from the leader.
+            state = checkpoint.load(model_file or self.saved_model_file, device)
             checkpoint.check_ids(state, eval_data._dataset)
             self.model.load_state_dict(state["state_dict"])
             self.model.load_other_parameter(state.get("other_parameter"))
@@ -53,8 +55,9 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
 
     def _evaluate_clicks(self, loader: AbstractDataLoader, show_progress: bool) -> Scores:
         batches = transient_bar(loader, "Scoring", show_progress)
-        chances = [self.model.predict(batch.to(self.device)).view(-1) for batch, *_ in batches]
-        self.predictions = torch.cat(chances).cpu().numpy()
+        inputs = (batch for batch, *_ in batches)
+        chances = ranks.map_shared(lambda b: self.model.predict(b.to(self.device)).cpu(), inputs)
+        self.predictions = torch.cat([block.view(-1) for block in chances]).numpy()
         return score_clicks(loader._dataset, torch.from_numpy(self.predictions), self.evaluator)
 
     def _evaluate_ranking(self, loader: TargetLoader, show_progress: bool) -> Scores:

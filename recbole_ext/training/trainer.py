@@ -16,12 +16,13 @@ from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
+from recbole_ext import ranks
 from recbole_ext.errors import DivergedError
 from recbole_ext.evaluation import Scores
 from recbole_ext.files import unique_name
 from recbole_ext.models.base import Phase, Step, Stepwise
 from recbole_ext.progress import transient_bar
-from recbole_ext.training import checkpoint
+from recbole_ext.training import checkpoint, parallel
 from recbole_ext.training.allocator import keep_freed_memory
 from recbole_ext.training.evaluating import EvaluatingTrainer
 
@@ -101,6 +102,7 @@ class Trainer(EvaluatingTrainer):
         self.phase += 1
         self.logger.info("Phase %d of %d", self.phase + 1, len(self.phases))
         self.phases[self.phase].prepare()
+        parallel.follow_leader(self.model)
         self.optimizer = self._build_optimizer()
         self.start_epoch = self.cur_step = 0
         self.best_valid_score = -math.inf if self.valid_metric_bigger else math.inf
@@ -145,11 +147,12 @@ class Trainer(EvaluatingTrainer):
         """One epoch. Returns each step's loss, summed over the batches."""
         keep_freed_memory()
         self.model.train()
-        steps = self.model.steps()
+        steps = parallel.share_epoch(self.model.steps(), train_data)
         totals = torch.zeros(len(steps), device=self.device)
         for batch in transient_bar(train_data if steps else (), "Training", show_progress):
             batch = batch.to(self.device)
             totals += torch.stack([self.take_step(step, batch) for step in steps])
+        totals = parallel.mean_over_ranks(totals)
         self._check_nan(totals.sum())
         return tuple(totals.tolist())
 
@@ -183,7 +186,7 @@ class Trainer(EvaluatingTrainer):
         if epoch < 0 and self.start_epoch > 0:
             return
         self._keep(epoch + 1)
-        if self.config["local_rank"] != 0 or not self._writes_file:
+        if self.config["local_rank"] != 0 or ranks.rank != 0 or not self._writes_file:
             return
         path = options.get("saved_model_file", self.saved_model_file)
         state = {

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_ext.errors import InputError
-from recbole_ext.experiment.request import Files, checked, gather, take_output_dir
+from recbole_ext.experiment.request import Files, check_alone, checked, gather, take_output_dir
 from recbole_ext.tuning.space import Space
 
 
@@ -35,6 +35,7 @@ def tune(
     Raises:
         InputError: a name, a value or a file is wrong, or every trial failed.
     """
+    check_alone("tune")
     if type(trials) is not int or trials < 1:
         raise InputError(f"trials can't be {trials!r}: it takes a whole number from 1.")
     if not isinstance(prune, bool):

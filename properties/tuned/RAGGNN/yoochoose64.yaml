@@ -1,7 +1,9 @@
 # Chosen by validation MRR@20, from the settings that docs/models/raggnn.md lists.
 similarity: cosine
+temperature: 0.06
+click_residual: True
 embedding_dropout: 0.1
 learning_rate: 0.002
 lr_decay: 0.1
-lr_decay_epochs: 2
-epochs: 4
+lr_decay_epochs: 3
+epochs: 5
