@@ -1,8 +1,7 @@
-# With paper_form=True. These are the only settings of that form that were tried.
-reg_weight: 0.01
-embedding_size: 128
+# With paper_form=True: chosen by validation NDCG@10, with the paper's α and K.
+reg_weight: 0.03
 n_walks: 2
 learning_rate: 0.005
-epochs: 30
-eval_step: 3
+epochs: 40
+eval_step: 5
 stopping_step: 0

@@ -1,0 +1,2 @@
+# Chosen by validation AUC on Amazon Beauty.
+dropout_prob: 0.2
