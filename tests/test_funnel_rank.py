@@ -132,6 +132,17 @@ def test_no_validation_or_test_row_is_seen_not_even_a_repeated_view(shop):
     assert torch.equal(*(d.model.eval().full_sort_predict(everyone) for d in (first, second)))
 
 
+def test_batches_stay_full_where_most_visitors_never_buy(shop):
+    visitors = pd.DataFrame({"user_id": [f"v{n}" for n in range(2000)]})
+    write_events(
+        "shop", pd.concat([shop, visitors.assign(item_id="i1", behavior="view", timestamp=0)])
+    )
+    data = build("FunnelRank", **QUICK)
+    rows = [data.model.lessons.of(batch["user_id"]) for batch in data.model.regroup(data.train)]
+    assert min(map(len, rows[:-1])) >= QUICK["train_batch_size"]
+    assert sorted(np.concatenate(rows)) == list(range(len(data.model.lessons.users)))
+
+
 def test_repeats_and_recency_are_features_and_are_served(shop):
     start = shop.timestamp.min() - 100
     own = [("i1", "view", 0), ("i2", "view", 1), ("i1", "view", 2), ("i1", "view", 3)]

@@ -80,6 +80,9 @@ class RankingBench(Bench):
         self._loader = loader = TargetLoader(config, test, None)
         self.users = loader.users
         super().__init__(test)
+        self.facts["left out of rankings"] = (
+            config["exclude"] if test.excludes_purchases else "nothing"
+        )
         self._evaluator, self._slices = Evaluator(config), sliced_targets(loader)
         self._main = config["valid_metric"].lower()
         self._k = int(self._main.partition("@")[2] or max(config["topk"]))

@@ -32,7 +32,6 @@ def render(entries: list[Entry], standings: Standings, bench: Bench) -> str:
     tests = tests.assign(difference=tests.difference.map("{:+.4f}".format), p=tests.p.map(_p_value))
     refit = "on all that precedes the test" if first.result["refit"] else "no"
     facts = bench.facts | {
-        "left out of rankings": first.settings.get("exclude", "purchased"),
         "refitted": refit,
         "data checksum": bench.checksum,
         "test set checksum": bench.identity,

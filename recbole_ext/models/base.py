@@ -1,6 +1,6 @@
 """What the trainer asks of a model, and the ways in which models score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -45,6 +45,10 @@ class Stepwise:
     def report(self) -> dict[str, Any]:
         """What a run's result should say about the trained model, besides its scores."""
         return {}
+
+    def regroup(self, batches: Iterable[Interaction]) -> Iterable[Interaction]:
+        """An epoch's batches as the steps want them."""
+        return batches
 
     def steps(self) -> list[Step]:
         raise NotImplementedError

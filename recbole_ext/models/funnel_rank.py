@@ -3,6 +3,7 @@
 docs/models/funnel_rank.md states the method.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,11 @@ class Lessons:
     is_listed: Tensor
     """[lessons, candidates]: false where a short list is filled up."""
     is_bought: Tensor
+
+    def of(self, users: Tensor) -> np.ndarray:
+        """The rows of those users."""
+        own = users.cpu().numpy()
+        return ranges(self.users.searchsorted(own), self.users.searchsorted(own + 1))[1]
 
 
 class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
@@ -93,13 +99,25 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
             (slopes,) = torch.autograd.grad(self(path).sum(), path)
         return features, slopes.mean(0) * (features - usual)
 
+    def regroup(self, batches: Iterable[Interaction]) -> Iterator[Interaction]:
+        """Join batches until they have `train_batch_size` lessons. Most visitors never buy."""
+        users, count = [], 0
+        for batch in batches:
+            users.append(batch[self.USER_ID])
+            count += len(self.lessons.of(users[-1]))
+            if count >= self.config["train_batch_size"]:
+                yield Interaction({self.USER_ID: torch.cat(users)})
+                users, count = [], 0
+        if count:
+            yield Interaction({self.USER_ID: torch.cat(users)})
+
     def steps(self) -> list[Step]:
         return [Step(self.loss, list(self.parameters()))]
 
     def loss(self, batch: Interaction) -> Tensor:
         """The softmax cross-entropy of the lessons of the batch's users."""
-        users, lessons = batch[self.USER_ID].cpu().numpy(), self.lessons
-        _, rows = ranges(lessons.users.searchsorted(users), lessons.users.searchsorted(users + 1))
+        lessons = self.lessons
+        rows = lessons.of(batch[self.USER_ID])
         logits = self(lessons.features[rows])
         is_listed, is_bought = (
             flags[rows].to(logits.device) for flags in (lessons.is_listed, lessons.is_bought)

@@ -149,7 +149,8 @@ class Trainer(EvaluatingTrainer):
         self.model.train()
         steps = parallel.share_epoch(self.model.steps(), train_data)
         totals = torch.zeros(len(steps), device=self.device)
-        for batch in transient_bar(train_data if steps else (), "Training", show_progress):
+        batches = transient_bar(train_data if steps else (), "Training", show_progress)
+        for batch in self.model.regroup(batches):
             batch = batch.to(self.device)
             totals += torch.stack([self.take_step(step, batch) for step in steps])
         totals = parallel.mean_over_ranks(totals)
