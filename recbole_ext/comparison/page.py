@@ -20,7 +20,7 @@ _COLOURS = qualitative.D3 + qualitative.Dark24
 _LAYOUT = {
     "template": "plotly_white",
     "height": 360,
-    "margin": {"l": 60, "r": 10, "t": 10, "b": 45},
+    "margin": {"l": 60, "r": 10, "t": 30, "b": 45},
     "font": {"family": "system-ui, sans-serif"},
 }
 
@@ -58,7 +58,8 @@ def render(entries: list[Entry], standings: Standings, bench: Bench) -> str:
 
 def _curves(entries: list[Entry], metric: str) -> go.Figure:
     """The epochs of all phases are counted together."""
-    figure = go.Figure(layout=_LAYOUT | {"xaxis_title": "epoch", "yaxis_title": f"valid {metric}"})
+    axes = {"xaxis": {"title": "epoch", "type": "log", "dtick": 1}}
+    figure = go.Figure(layout=_LAYOUT | axes | {"yaxis_title": f"valid {metric}"})
     for number, entry in enumerate(entries):
         for run in entry.runs:
             epochs = enumerate(run.record["fits"]["best"]["history"], start=1)
@@ -91,7 +92,11 @@ def _costs(standings: Standings, metric: str) -> go.Figure:
 
 
 def _embed(figure: go.Figure, name: str) -> str:
-    options = {"displaylogo": False, "responsive": True}
+    options = {
+        "displaylogo": False,
+        "responsive": True,
+        "modeBarButtons": [["toImage", "autoScale2d"]],
+    }
     return figure.to_html(config=options, include_plotlyjs=False, full_html=False, div_id=name)
 
 
