@@ -20,7 +20,7 @@ GRID = {
 
 
 def main() -> None:
-    arguments = parse(__doc__, "taobao", epochs="40")
+    arguments = parse(__doc__, "taobao", epochs="30")
     data_path = str(Path(arguments.data_path).resolve())
     for name in arguments.datasets:
         with tempfile.TemporaryDirectory() as folder:

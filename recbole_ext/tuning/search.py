@@ -13,6 +13,7 @@ from optuna import TrialPruned
 from optuna.trial import FrozenTrial, Trial, TrialState
 from recbole.config import Config
 
+from recbole_ext.defaults import data_path
 from recbole_ext.errors import InputError, explained
 from recbole_ext.experiment.log import logging_to
 from recbole_ext.experiment.pipeline import refusals_as_input_errors
@@ -92,7 +93,9 @@ def _publish(study: Study, space: Space, given: Settings, config: Config) -> dic
             return result
         choose = max if config["valid_metric_bigger"] else min
         best = choose(complete, key=lambda trial: trial.values[0])
-        kept = {key: given[key] for key in given if key == "data_path" or key not in INCIDENTAL}
+        kept = {key: given[key] for key in given if key not in INCIDENTAL}
+        if data_path(given) != data_path({}):
+            kept["data_path"] = given["data_path"]
         settings, file = space.settings(best.params), study.path / "best.yaml"
         text = f"# The best of {len(rows)} trials: validation {result['metric']} {best.value}\n"
         text += yaml.safe_dump(kept | settings, sort_keys=False, allow_unicode=True)
