@@ -1,5 +1,6 @@
 """Stored files. Writing is whole or not at all, whenever the process dies or the disk fills."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -18,6 +19,17 @@ from recbole_ext.errors import InputError, check_format
 def unique_name(stem: str) -> str:
     """`stem`, the time, and enough randomness that parallel runs never share a name."""
     return f"{stem}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
+def dataset_digest(folder: str | Path, name: str) -> str:
+    """Changes with any byte of a dataset's atomic files: times, tags and features too."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(folder).iterdir()):
+        if path.name.startswith(f"{name}.") and path.is_file():
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()[:16]
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

@@ -96,6 +96,14 @@ def test_finished_runs_are_kept_broken_ones_resumed_and_stale_ones_replaced(shop
     assert (len(trained), len(run_folders())) == (13, 4)
 
 
+def test_new_tags_give_a_new_run(readers):
+    recbole_ext.compare("TagKNN", "readers", 1)
+    tags = Path("dataset/readers/readers.item")
+    tags.write_text(tags.read_text().replace("genre1", "genre2"))
+    recbole_ext.compare("TagKNN", "readers", 1)
+    assert len(run_folders()) == 2
+
+
 def test_a_failed_run_is_reported_and_spares_the_others(shop, capsys):
     Path("wild.yaml").write_text("learning_rate: 1e30")
     command = "compare --models=TSL_MBR:wild.yaml,DIEN,OwnHistory -d shop --seeds=1 --epochs=2"
@@ -156,6 +164,7 @@ def test_each_ablation_changes_a_default(model):
         ({"models": "BPR,TSL_MRB"}, "Did you mean 'TSL_MBR'"),
         ({"n_layer": 2}, "no setting 'n_layer'"),
         ({"seeds": 0}, "seeds can't be 0"),
+        ({"eval_args": {"mode": "uni100"}}, "needs eval_args mode: full"),
         ({"protocol": False}, "identical splits"),
         ({"ablations": True, "models": "BPR"}, "None of these"),
         ({"output_dir": "dataset"}, "neither empty nor a comparison"),

@@ -17,6 +17,7 @@ from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
 from recbole_ext.evaluation.ranking import Ranking, sliced_targets
+from recbole_ext.files import dataset_digest
 from recbole_ext.integration.config import data_settings
 from recbole_ext.ops.ranking import NO_ITEM
 
@@ -46,6 +47,7 @@ class Bench:
 
     def __init__(self, test: Any) -> None:
         self.checksum: str = test.checksum()
+        self.files = dataset_digest(test.dataset_path, test.dataset_name)
         split = test.split
         self._popularity = test.popularity()
         events = np.bincount(split.user[split.period == Part.TRAIN], minlength=test.user_num)
@@ -147,6 +149,8 @@ class Benches:
         self._loaded: dict[tuple[bool, str], Bench] = {}
 
     def of(self, config: Config) -> Bench:
+        if config["eval_args"]["mode"]["test"] not in ("full", "labeled"):
+            raise InputError("A comparison needs eval_args mode: full or labeled.")
         key = config["MODEL_TYPE"] is ModelType.SEQUENTIAL, data_settings(config)
         if key not in self._loaded:
             config["trained_through"] = int(Part.VALID if config["refit"] else Part.TRAIN)

@@ -55,7 +55,7 @@ def make_runs(
     for entry, settings, config, bench in ready:
         is_random = not issubclass(config.model_class, Untrained)
         for seed in seeds if is_random else seeds[:1]:
-            path = run_folder(folder, config, bench.checksum, seed)
+            path = run_folder(folder, config, bench.files, seed)
             try:
                 entry.runs.append(_finish(entry, settings | {"seed": seed}, path, bench))
             except Exception as error:
@@ -63,10 +63,10 @@ def make_runs(
     return entries, ready[0][-1]
 
 
-def run_folder(folder: Path, config: Config, checksum: str, seed: int) -> Path:
+def run_folder(folder: Path, config: Config, files: str, seed: int) -> Path:
     """Its name changes with any setting and with the data, so a stale run is never taken."""
     settings = essential(resolved_settings(config)) | {"seed": seed}
-    digest = hashlib.sha256(json.dumps([settings, checksum], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([settings, files], sort_keys=True).encode()).hexdigest()
     return folder / "runs" / f"{config['model']}-{seed}-{digest[:10]}"
 
 

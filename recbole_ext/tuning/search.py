@@ -18,10 +18,9 @@ from recbole_ext.errors import InputError, explained
 from recbole_ext.experiment.log import logging_to
 from recbole_ext.experiment.pipeline import refusals_as_input_errors
 from recbole_ext.experiment.request import INCIDENTAL, checked, essential
-from recbole_ext.files import write_atomically
+from recbole_ext.files import dataset_digest, write_atomically
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.settings.parsing import Settings
-from recbole_ext.training.checkpoint import describe_data
 from recbole_ext.tuning.space import Space
 from recbole_ext.tuning.study import Study
 from recbole_ext.tuning.trials import Trials
@@ -37,7 +36,7 @@ def search(given: Settings, space: Space, limit: int, prunes: bool, path: Path) 
     terms = {
         "settings": {k: v for k, v in defaults.items() if k == "seed" or k not in space.entries},
         "space": space.entries,
-        "data": describe_data(trials.dataset)["checksum"] or len(trials.dataset),
+        "data": dataset_digest(config["data_path"], config["dataset"]),
         "direction": "maximize" if config["valid_metric_bigger"] else "minimize",
     }
     study = Study(path, terms, space, prunes)
