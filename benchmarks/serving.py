@@ -74,7 +74,7 @@ def fold_in(recommender: Recommender) -> None:
     rows = np.isin(split.user, chosen) & (split.period <= through)
     events = pd.DataFrame(
         {
-            "user": recommender._users.array[split.user[rows]],
+            "user": recommender._data.users.array[split.user[rows]],
             "item": recommender._items.array[split.item[rows]],
             "behavior": np.array(recommender.behaviors)[split.behavior[rows]],
         }

@@ -1,12 +1,15 @@
 """Writes a seeded shop log with skewed users and items, of any size.
 
-python -m benchmarks.synthetic events.parquet --users 100000 --items 200000 --views 3000000
+python -m benchmarks.synthetic FOLDER --users 100000 --items 200000 --views 3000000
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+import recbole_ext
 
 _SHELF = 50
 """Items that are browsed together."""
@@ -37,17 +40,40 @@ def shop_log(n_users: int, n_items: int, n_views: int, seed: int = 0) -> pd.Data
     )
 
 
+def write_log(folder: Path, n_users: int, n_items: int, n_views: int, seed: int = 0) -> None:
+    """events.parquet, and items.parquet, which tags each item with its shelf and a brand."""
+    folder.mkdir(parents=True, exist_ok=True)
+    log = shop_log(n_users, n_items, n_views, seed)
+    log.to_parquet(folder / "events.parquet", index=False)
+    items = np.unique(log.item)
+    brands = _draw(np.arange(1, n_items // 20) ** -0.5, len(items), np.random.default_rng(seed))
+    tags = [f"shelf{i // _SHELF}|brand{b}" for i, b in zip(items, brands, strict=True)]
+    pd.DataFrame({"item": items, "tags": tags}).to_parquet(folder / "items.parquet", index=False)
+
+
+def convert_log(folder: Path, out: Path) -> None:
+    """Make the dataset `out` of what `write_log` wrote."""
+    recbole_ext.convert(
+        folder / "events.parquet",
+        out,
+        items=folder / "items.parquet",
+        behaviors="view,cart,buy",
+        overwrite=True,
+        **{role: role for role in ("user", "item", "behavior", "time", "tags")},
+    )
+
+
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(len(weights), count, p=weights / weights.sum()).astype(np.int32)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", help="a .parquet file")
+    parser.add_argument("folder", type=Path)
     for name in "users", "items", "views":
         parser.add_argument(f"--{name}", type=int, required=True)
     given = parser.parse_args()
-    shop_log(given.users, given.items, given.views).to_parquet(given.out, index=False)
+    write_log(given.folder, given.users, given.items, given.views)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ import torch
 
 from recbole_ext.errors import InputError
 from recbole_ext.ops.sessions import Sessions
-from recbole_ext.serving.ids import UNKNOWN, Ids, as_ids
+from recbole_ext.serving.ids import UNKNOWN, as_ids
 from recbole_ext.serving.networks import rebuild
+from recbole_ext.serving.snapshot import Snapshot
 from recbole_ext.serving.store import Stored
 
 
@@ -22,12 +23,13 @@ def branch_scores(run_folder: str | Path, session: Sequence[str | int]) -> pd.Da
         run_folder: a finished RAGGNN run.
         session: item ids, oldest first. Clicks before the last `MAX_ITEM_LIST_LENGTH` are left out.
     """
-    stored = Stored.load(Path(run_folder).expanduser())
+    stored = Stored.load(run_folder)
     if stored.manifest.model != "RAGGNN":
         raise InputError(f"{run_folder} holds {stored.manifest.model}, not RAGGNN.")
-    model = rebuild(stored).model
+    data = Snapshot(stored)
+    model = rebuild(data, {}, torch.device("cpu")).model
     ids = as_ids("session", session)[-model.max_seq_length :]
-    indices = Ids(stored.ids["items"]).indices(ids)
+    indices = data.items.indices(ids)
     if not ids:
         raise InputError("The session has no click.")
     if (indices == UNKNOWN).any():

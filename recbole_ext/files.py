@@ -15,6 +15,9 @@ from filelock import FileLock, Timeout
 
 from recbole_ext.errors import InputError, check_format
 
+SERVABLE = "model"
+"""The name of the servable model in a run's folder."""
+
 
 def unique_name(stem: str) -> str:
     """`stem`, the time, and enough randomness that parallel runs never share a name."""
@@ -26,10 +29,20 @@ def dataset_digest(folder: str | Path, name: str) -> str:
     digest = hashlib.sha256()
     for path in sorted(Path(folder).iterdir()):
         if path.name.startswith(f"{name}.") and path.is_file():
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
+            for block in blocks_of(path):
+                digest.update(block)
     return digest.hexdigest()[:16]
+
+
+def blocks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            yield block
+
+
+def is_taken(path: Path) -> bool:
+    """Whether `path` is a file, or a folder with more than hidden locks and drafts in it."""
+    return path.is_file() or any(path.glob("[!.]*"))
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

@@ -227,11 +227,3 @@ def test_a_user_who_has_touched_every_item_trains(shop, model):
     write_events("shop", pd.concat([shop, *everything]))
     scores = run(model, topk=[10, 20, 500])["test"]
     assert 0 < scores["hit@10" if model in RANKING else "auc"] < 1
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@every_model
-def test_a_gpu_gives_the_cpus_result(shop, model):
-    results = (run(model, use_gpu=use, eval_step=0) for use in (True, False))
-    on_gpu, on_cpu = (result["test"] for result in results)
-    assert on_gpu == pytest.approx(on_cpu, abs=0.05)

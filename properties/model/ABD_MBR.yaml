@@ -13,6 +13,7 @@ edit_count: 2               # k: how many edges a user loses or gains in a behav
 active_threshold: 2         # ε: a user with more edges in a behavior loses some, others gain.
 
 train_batch_size: 1024      # Users. Each gives one positive for each behavior.
+max_batches: 24             # An epoch. On more data a batch grows, unless its size is given.
 train_neg_sample_args: {distribution: uniform, sample_num: 4}
 negatives_avoid: behavior   # The user's items in that behavior, or in all.
 learning_rate: 0.001

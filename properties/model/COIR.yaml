@@ -13,6 +13,7 @@ sampled_negatives: ~        # Users rank by a softmax over this many draws, and 
 temperature: 0.1            # Divides those cosines.
 
 train_batch_size: 4096      # Nodes that walks start from.
+max_batches: 64             # An epoch. On more data a batch grows, unless its size is given.
 learning_rate: 0.002
 reg_weight: 0.001
 epochs: 200

@@ -2,6 +2,7 @@ embedding_size: 64
 n_layers: [1]               # One depth for all behaviors, or one for each.
 
 train_batch_size: 1024      # Users. Each gives one positive for each behavior.
+max_batches: 24             # An epoch. On more data a batch grows, unless its size is given.
 train_neg_sample_args: {distribution: uniform, sample_num: 4}
 negatives_avoid: behavior   # The user's items in that behavior, or in all.
 learning_rate: 0.001

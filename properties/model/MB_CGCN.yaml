@@ -4,6 +4,7 @@ pretrain_epochs: ~          # Of the first behavior's LightGCN. By default, as m
 pretrain_learning_rate: 0.01
 
 train_batch_size: 32768     # Users. A step costs the whole graph, however few they are.
+max_batches: 1              # An epoch. On more data a batch grows, unless its size is given.
 train_neg_sample_args: {distribution: uniform, sample_num: 4}
 negatives_avoid: behavior   # The user's items in that behavior, or in all.
 learning_rate: 0.0003

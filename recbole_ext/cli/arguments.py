@@ -18,5 +18,13 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str) -> None:
         super().__init__(f"recbole-ext {command}", description=description, allow_abbrev=False)
 
+    def add_saved_model(self) -> None:
+        self.add_argument(
+            "run", metavar="RUN", help="a run's folder, or a copy of its folder `model`"
+        )
+        self.add_argument(
+            "--device", default="cpu", help="to score on, such as cuda (default: cpu)"
+        )
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\n\n{self.format_usage().strip()}")

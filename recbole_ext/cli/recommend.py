@@ -12,7 +12,7 @@ from recbole_ext.errors import InputError
 from recbole_ext.files import replacing
 
 _PARSER = Parser("recommend", "Writes the top items of stored users, as CSV or Parquet.")
-_PARSER.add_argument("run", metavar="RUN", help="a run's folder, or a copy of its folder `model`")
+_PARSER.add_saved_model()
 _WHO = _PARSER.add_mutually_exclusive_group(required=True)
 _WHO.add_argument("--users", metavar="A,B", help="ids, separated by commas")
 _WHO.add_argument("--users-file", type=Path, metavar="FILE", help="one id a line")
@@ -50,7 +50,7 @@ def main(arguments: Sequence[str]) -> None:
     from recbole_ext.serving.bulk import read_ids, write_recommendations
     from recbole_ext.serving.recommender import Recommender
 
-    recommender = Recommender.load(given.run)
+    recommender = Recommender.load(given.run, given.device)
     users: Iterable[str] = recommender.users
     if given.users_file:
         users = read_ids(given.users_file, set(users), given.encoding)

@@ -9,7 +9,7 @@ from recbole_ext.errors import InputError
 _PARSER = Parser(
     "serve", "Answers /recommend, /score, /similar and /health on 127.0.0.1. /docs describes them."
 )
-_PARSER.add_argument("run", metavar="RUN", help="a run's folder, or a copy of its folder `model`")
+_PARSER.add_saved_model()
 _PARSER.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
 HELP = _PARSER.format_help().strip()
 
@@ -23,4 +23,4 @@ def main(arguments: Sequence[str]) -> None:
     from recbole_ext.serving.http import serve
     from recbole_ext.serving.recommender import Recommender
 
-    serve(Recommender.load(given.run), given.port)
+    serve(Recommender.load(given.run, given.device), given.port)

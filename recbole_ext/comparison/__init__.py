@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from recbole_ext.comparison.plan import contenders, seed_list
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.request import Files, check_alone, gather, take_output_dir
-from recbole_ext.files import locked, write_atomically
+from recbole_ext.files import is_taken, locked, write_atomically
 from recbole_ext.settings import stock
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def compare(
     if "model" in shared:
         raise InputError("Name the models with --models. A model's own file goes in NAME:FILE.")
     folder = take_output_dir(shared, f"compare-{shared['dataset']}")
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / "runs").is_dir()):
+    if is_taken(folder) and not (folder / "runs").is_dir():
         raise InputError(f"{folder} is neither empty nor a comparison. Choose another output_dir.")
     planned = contenders(models, shared, ablations)
     seeds = seed_list(seeds, (stock.defaults() | planned[0].settings)["seed"])

@@ -24,6 +24,17 @@ _EVALUATION_SEED = 0
 """Every model and every seed gets the same held-out negatives."""
 
 
+def padded_clicks(
+    items: np.ndarray, times: np.ndarray | None, offsets: np.ndarray
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The items and the gap before each, with the padding at place -1. Users start at `offsets`."""
+    gaps = torch.zeros(len(items) + 1)
+    if times is not None:
+        gaps[1:-1] = torch.from_numpy(np.diff(times))
+    gaps[offsets] = 0
+    return torch.from_numpy(np.append(items, 0)).long(), gaps
+
+
 class ClickDataset(BehaviorDataset):
     """A click is an event of the target behavior. docs/models/bdsn.md states how samples are made.
 
@@ -41,11 +52,9 @@ class ClickDataset(BehaviorDataset):
         self.limit: int = config["MAX_ITEM_LIST_LENGTH"]
 
         known, self.offsets = self.purchases_by_user(Part.TEST)
-        self.clicks = torch.from_numpy(np.append(self.split.item[known], 0)).long()
-        """Every click, user by user and oldest first, and at last the padding item."""
-        times = np.zeros(len(known)) if self.split.time is None else self.split.time[known]
-        self.gaps = torch.from_numpy(np.append(np.diff(times, prepend=times[0]), 0)).float()
-        self.gaps[self.offsets[:-1]] = 0
+        clicks = self.split.where(known)
+        self.clicks, self.gaps = padded_clicks(clicks.item, clicks.time, self.offsets)
+        """Every click, user by user and oldest first."""
 
     def build(self) -> list[BehaviorDataset]:
         datasets = super().build()

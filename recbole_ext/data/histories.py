@@ -54,3 +54,9 @@ def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray
     counts = ends - starts
     rows = np.arange(len(counts)).repeat(counts)
     return rows, np.arange(len(rows)) + (ends - counts.cumsum())[rows]
+
+
+def median_gap(owners: np.ndarray, times: np.ndarray) -> float | None:
+    """The usual pause between an owner's events: a unit of time that the data's doesn't change."""
+    gaps = np.diff(times)[np.diff(owners) == 0]
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None

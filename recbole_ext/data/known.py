@@ -31,6 +31,10 @@ class KnownEvents:
         """Items × tags."""
         raise NotImplementedError
 
+    def saved(self, group: str) -> dict[str, Any]:
+        """Those of a model's `servable_tensors`, if this is its snapshot."""
+        return {}
+
     def training_matrices(self, values: np.ndarray | None = None) -> list[sp.csr_array]:
         """Each behavior's training events as users × items, in the order of `behaviors`."""
         through, behaviors = trained_through(self.config), range(len(self.behaviors))

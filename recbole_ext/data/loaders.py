@@ -1,5 +1,6 @@
 """Batches under the protocol, for training and for full ranking."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,12 +14,16 @@ from torch import Tensor
 
 from recbole_ext.data.dataset import BehaviorDataset
 from recbole_ext.data.sampler import NegativeSampler, TripleSampler
+from recbole_ext.ops.ranking import rows_at_once
 from recbole_ext.ops.sparse import union
+from recbole_ext.settings.table import MODELS
 
 CANDIDATES = "candidates"
 """The key of a training batch's items: [batch, behaviors, 1 + negatives], the positive first.
 Where a user has nothing to learn from in a behavior, they are all 0."""
 _WHOLE_SIZE = "whole_size"
+_MANY_SCORES = 1 << 20
+"""An `eval_batch_size` below the defaults asks to save memory, and is kept to the letter."""
 
 Shard = tuple[Interaction, float]
 """A process's part of a batch, and the weight by which the parts' losses add up to the batch's."""
@@ -50,7 +55,9 @@ class SampledLoader(AbstractDataLoader):
         return np.split(order, range(self.step, self.sample_size, self.step))
 
     def _init_batch_size_and_step(self) -> None:
-        self.step = self._batch_size = self.config["train_batch_size"]
+        """Where a step costs the whole graph or table, `max_batches` keeps an epoch linear."""
+        size, most = self.config["train_batch_size"], self.config["max_batches"]
+        self.step = self._batch_size = max(size, math.ceil(self.sample_size / most) if most else 0)
 
     def __iter__(self) -> Iterator[Interaction]:
         # All randomness comes from `generator`, whose state checkpoints keep.
@@ -114,10 +121,11 @@ class TargetLoader(FullSortEvalDataLoader):
         AbstractDataLoader.__init__(self, config, dataset, sampler, shuffle=False)
 
     def _init_batch_size_and_step(self) -> None:
-        self.step = max(self.config["eval_batch_size"] // self._dataset.item_num, 1)
-        if self._dataset.keeps_repeats:  # With few items, the histories outweigh the scores.
-            self.step = min(self.step, 4096)
-        self._batch_size = self.step * self._dataset.item_num
+        n_scores, n_items = self.config["eval_batch_size"], self._dataset.item_num
+        self.step = min(max(n_scores // n_items, 1), 4096)
+        if self.config["model"] in MODELS and n_scores >= _MANY_SCORES:
+            self.step = rows_at_once(n_items, n_scores)
+        self._batch_size = self.step * n_items
 
     def collate_fn(
         self, index: list[int]

@@ -99,6 +99,8 @@ def plugin_defaults(
         )
         layers += [tuned] if source.is_standard else []
     defaults = {key: value for layer in layers for key, value in properties.load(layer).items()}
+    if "train_batch_size" in given:  # A size that was asked for doesn't grow.
+        defaults.pop("max_batches", None)
     if not has_protocol:
         defaults.pop("eval_batch_size", None)  # RecBole's own loader counts sessions by it.
 

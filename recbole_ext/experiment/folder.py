@@ -12,7 +12,14 @@ import yaml
 from recbole_ext import ranks
 from recbole_ext.errors import InputError
 from recbole_ext.experiment.log import logging_to
-from recbole_ext.files import locked, read_versioned_json, write_atomically, write_json
+from recbole_ext.files import (
+    SERVABLE,
+    is_taken,
+    locked,
+    read_versioned_json,
+    write_atomically,
+    write_json,
+)
 from recbole_ext.settings.parsing import Settings, read_yaml
 
 FORMAT = 1
@@ -24,7 +31,7 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self.servable = self.path / "model"
+        self.servable = self.path / SERVABLE
         self.predictions = self.path / "predictions.npz"
         self._log = self.path / "log.txt"
         self._record = self.path / "run.json"
@@ -123,7 +130,7 @@ class RunFolder:
 
 
 def _check_empty(path: Path) -> None:
-    if path.is_file() or any(path.glob("[!.]*")):
+    if is_taken(path):
         raise InputError(
             f"{path} is not an empty folder. Choose another output_dir, "
             f"or finish a run that is there with --resume={path}"

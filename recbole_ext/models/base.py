@@ -20,7 +20,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Step:
-    """One optimizer step on a batch: a loss, and the only parameters that it may change."""
+    """One optimizer step on a batch: a loss, and the only parameters that it may change.
+
+    The batch comes on the host. The loss works out its indices there and sends them to the
+    weights' device, so that nothing has to come back.
+    """
 
     loss: Callable[[Interaction], Tensor]
     parameters: list[nn.Parameter]
@@ -44,6 +48,13 @@ class Stepwise:
 
     def report(self) -> dict[str, Any]:
         """What a run's result should say about the trained model, besides its scores."""
+        return {}
+
+    def expect(self, n_users: int) -> None:
+        """Told before that many users are ranked, in case some preparation pays."""
+
+    def servable_tensors(self) -> dict[str, dict[str, Tensor]]:
+        """What is slow to make, by group and name. `KnownEvents.saved` gives it back in serving."""
         return {}
 
     def regroup(self, batches: Iterable[Interaction]) -> Iterable[Interaction]:
@@ -153,15 +164,10 @@ class HistoryRecommender(Untrained, GeneralRecommender, RowScoring):
         super().__init__(config, dataset)
         self.histories = dataset.training_order()
 
-    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
-        """The score of every item, as [users, items].
-
-        Args:
-            histories: each behavior's [users, items], in which a later event has a larger entry.
-            users: whose they are, unless they are new users'.
-        """
+    def scores(self, histories: list[sp.csr_array]) -> Tensor:
+        """Each behavior's [users, items], in which later events are larger → every item's score."""
         raise NotImplementedError
 
     def score_users(self, users: Tensor) -> Tensor:
         rows = users.cpu().numpy()
-        return self.scores([history[rows] for history in self.histories], users).to(users.device)
+        return self.scores([history[rows] for history in self.histories]).to(self.nothing.device)

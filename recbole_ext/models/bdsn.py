@@ -6,7 +6,6 @@ docs/models/bdsn.md states the equations.
 from itertools import pairwise
 from logging import getLogger
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from recbole.config import Config
@@ -15,10 +14,14 @@ from torch import Tensor, nn
 
 from recbole_ext.data.click_loaders import SEEN, WINDOW
 from recbole_ext.data.clicks import GAPS, ClickDataset
+from recbole_ext.data.histories import median_gap
 from recbole_ext.models.base import Step
 from recbole_ext.models.features import FeatureEmbedding
 from recbole_ext.models.session_base import SessionRecommender
+from recbole_ext.ops.rows import select
 from recbole_ext.ops.sessions import Sessions
+
+_ITEMS_AT_ONCE = 2048  # Their hidden layers stay in the cache.
 
 
 class BDGRU(nn.Module):
@@ -38,13 +41,13 @@ class BDGRU(nn.Module):
 
     def forward(self, x: Tensor, gaps: Tensor, sessions: Sessions) -> Tensor:
         order, sizes = sessions.by_step()
-        activities = self.activity(gaps * (sessions.position > 0))
-        steps = (column.index_select(0, order).split(sizes) for column in (x, activities))
+        activities = self.activity((gaps * (sessions.position > 0)).to(x.device))
+        steps = (select(column, order).split(sizes) for column in (x, activities))
         states = [x.new_zeros(len(sessions), self.cell.hidden_size)]
         for clicks, activity in zip(*steps, strict=True):
             old = states[-1][: len(clicks)]
             states.append(torch.lerp(old, self.cell(clicks, old), activity))
-        return torch.cat(states[1:]).index_select(0, order.argsort())
+        return select(torch.cat(states[1:]), order.argsort())
 
 
 class BDSN(SessionRecommender):
@@ -60,7 +63,7 @@ class BDSN(SessionRecommender):
         self.items = FeatureEmbedding(items.interaction, size)
         self.dropout = nn.Dropout(config["dropout_prob"])
 
-        time_scale = (config["time_scale"] or _median_gap(dataset)) if config["use_gaps"] else None
+        time_scale = (config["time_scale"] or _time_scale(dataset)) if config["use_gaps"] else None
         self.gru = BDGRU(self.items.width, width, time_scale)
         self.user_layer = nn.Linear(width + self.users.width, width)
         self.item_layer = nn.Linear(self.items.width, width)
@@ -77,12 +80,12 @@ class BDSN(SessionRecommender):
         clicks = self.dropout(self.items(sessions.items))
         states = self.gru(clicks, sessions.select(batch[GAPS]), sessions)
         if WINDOW in batch:
-            rows, seen = sessions.restore[batch[WINDOW]], batch[SEEN]
+            rows, seen = sessions.restore[batch[WINDOW].cpu()], batch[SEEN].cpu()
         else:
             rows = sessions.restore
-            seen = sessions.lengths[rows] * (batch[self.ITEM_SEQ][:, 0] > 0)
+            seen = sessions.lengths[rows] * (batch[self.ITEM_SEQ][:, 0].cpu() > 0)
         places = (sessions.last - sessions.lengths)[rows] + seen.clamp_min(1)
-        last = states.index_select(0, places) * (seen > 0).unsqueeze(1)
+        last = select(states, places) * (seen > 0).unsqueeze(1).to(states.device)
         features = self.dropout(self.users(batch[self.USER_ID]))
         return self.shared[0](self.user_layer(torch.cat([last, features], dim=1)).relu())
 
@@ -91,13 +94,21 @@ class BDSN(SessionRecommender):
         return self.shared[-1](self.item_layer(self.dropout(self.items(items))).relu())
 
     def item_table(self) -> Tensor:
-        items = torch.arange(self.n_items, device=self.item_layer.weight.device)
-        return self.cached("items", lambda: self.item_vectors(items))
+        return self.cached("items", lambda: self.item_vectors(torch.arange(self.n_items)))
 
     def logits(self, u: Tensor, v: Tensor) -> Tensor:
         if self.mlp is None:
             return (u * v).sum(1)
-        return self.mlp(torch.cat([u.expand_as(v), v, u * v], dim=1)).squeeze(1)
+        return self.mlp(torch.cat([u, v, u * v], dim=1)).squeeze(1)
+
+    def logits_of_one(self, u: Tensor, v: Tensor) -> Tensor:
+        """`logits` for a single u. With u fixed, the MLP's first layer is a smaller one on v."""
+        assert self.mlp is not None
+        first, *others = self.mlp
+        on_u, on_v, on_product = first.weight.chunk(3, dim=1)
+        weight, bias = torch.addcmul(on_v, on_product, u), torch.addmv(first.bias, on_u, u)
+        rest = nn.Sequential(*others)
+        return torch.cat([rest(F.linear(x, weight, bias)) for x in v.split(_ITEMS_AT_ONCE)])[:, 0]
 
     def forward(self, batch: Interaction) -> Tensor:
         return self.logits(self.user_vectors(batch), self.item_vectors(batch[self.ITEM_ID]))
@@ -111,25 +122,25 @@ class BDSN(SessionRecommender):
         v = self.item_table() if items is None else self.item_vectors(items)
         if self.mlp is None:
             return (users @ v.T).sigmoid()
-        return torch.stack([self.logits(u, v) for u in users]).sigmoid()
+        return torch.stack([self.logits_of_one(u, v) for u in users]).sigmoid()
 
     def loss(self, batch: Interaction) -> Tensor:
-        return F.binary_cross_entropy_with_logits(self(batch), batch[self.LABEL])
+        logits = self(batch)
+        return F.binary_cross_entropy_with_logits(logits, batch[self.LABEL].to(logits.device))
 
     def steps(self) -> list[Step]:
         return [Step(self.loss, list(self.parameters()))]
 
 
 def _mlp(widths: list[int]) -> nn.Sequential:
-    hidden = (part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU()))
+    hidden = (part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU(True)))
     return nn.Sequential(*hidden, nn.Linear(widths[-1], 1))
 
 
-def _median_gap(dataset: ClickDataset) -> float | None:
-    """Of the pauses between a user's training clicks, so that the unit of time doesn't matter."""
-    *_, positions, times = dataset.training_clicks()
-    gaps = np.diff(times)[positions[1:] > 0]
-    if dataset.split.time is None or not gaps.any():
+def _time_scale(dataset: ClickDataset) -> float | None:
+    """The median gap between a user's training clicks."""
+    users, *_, times = dataset.training_clicks()
+    gap = None if dataset.split.time is None else median_gap(users, times)
+    if gap is None:
         getLogger().warning("The clicks have no times to tell gaps by, so the GRU is a plain one.")
-        return None
-    return float(np.median(gaps[gaps > 0]))
+    return gap

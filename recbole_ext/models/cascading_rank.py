@@ -1,23 +1,22 @@
 """CascadingRank (Ko et al., arXiv 2502.11335): personalized ranking along the funnel."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 import torch
-import torch.nn.functional as F
 from recbole.config import Config
 from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.errors import InputError
-from recbole_ext.models.base import HistoryRecommender
-from recbole_ext.ops.graph import Graphs
-
-_USERS_AT_ONCE = 64  # The width at which a graph's product is quickest.
+from recbole_ext.models.linear_base import LinearRecommender
+from recbole_ext.ops.graph import ITEMS, USERS, Graphs
 
 
-class CascadingRank(HistoryRecommender):
+class CascadingRank(LinearRecommender):
     """For each behavior in turn, solves r = γ Â r + α q + β c, with γ = 1 - α - β.
 
     q is the user and their items in that behavior, and c is the previous behavior's r.
@@ -30,48 +29,59 @@ class CascadingRank(HistoryRecommender):
         self.gamma = round(1 - self.alpha - self.beta, 12)
         if not 0 <= self.gamma <= 0.95:
             raise InputError(f"alpha + beta can't be {1 - self.gamma:g}: it takes 0.05 to 1.")
-        # No eigenvalue of Â exceeds 1 in size, so each iteration shrinks the error by γ.
-        self.n_iterations = (
-            math.ceil(math.log(config["tolerance"], self.gamma)) if self.gamma else 0
-        )
+        # No eigenvalue of Â exceeds 1 in size, so each trip there and back shrinks the error by γ².
+        steps = math.log(config["tolerance"], self.gamma) if self.gamma else 0
+        self.n_trips = max(math.ceil(steps / 2) - 1, 0)
         self.graphs: Any = nn.ModuleList(Graphs([history > 0]) for history in self.histories)
+        self.item_scales = [graph.side_scales()[ITEMS].flatten().numpy() for graph in self.graphs]
+        self.n_inputs = len(self.graphs) * self.n_items
 
-    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
-        starts = range(0, histories[0].shape[0], _USERS_AT_ONCE)
-        blocks = (slice(start, start + _USERS_AT_ONCE) for start in starts)
-        ranks = [
-            self._cascade(
-                [rows[block] for rows in histories], None if users is None else users[block]
-            )
-            for block in blocks
-        ]
-        return torch.cat([block.T for block in ranks])
+    def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
+        """Each behavior's q, as weights on items alone.
 
-    def _cascade(self, histories: list[sp.csr_array], users: Tensor | None) -> Tensor:
-        """The target's r on the items, as [items, users].
-
-        A new user borrows node 0, which is RecBole's padding and has no edges.
+        What q puts on the user stays there, fading by β from one behavior to the next, and in
+        each it passes γ Â of itself to their items. So the user needs no node of their own.
         """
-        own = [torch.from_numpy(rows.T.toarray() > 0).to(self.nothing) for rows in histories]
-        queries = [self._query(items, users) for items in own]
-        ranks = queries[0]
-        for graph, items, query in zip(self.graphs, own, queries, strict=True):
-            ranks = pull = self.alpha * query + self.beta * ranks
-            edges = (
-                None
-                if users is not None
-                else F.normalize(items, dim=0) * graph.scale[self.n_users :]
-            )
-            for _ in range(self.n_iterations):
-                spread = graph(ranks)
-                if edges is not None:
-                    spread[0] = (edges * ranks[self.n_users :]).sum(0)
-                    spread[self.n_users :].addcmul_(edges, ranks[0])
-                ranks = pull.add(spread, alpha=self.gamma)
-        return ranks[self.n_users :]
+        parts, on_user = [], 0.0
+        for k, (rows, item_scale) in enumerate(zip(histories, self.item_scales, strict=True)):
+            weight = self.alpha + self.beta * (k == 0)
+            on_user = weight + self.beta * on_user
+            counts = np.diff(rows.indptr).repeat(np.diff(rows.indptr))
+            passed = self.gamma * on_user * item_scale[rows.indices] / np.sqrt(counts)
+            entries = (weight / counts + passed).astype(np.float32), rows.indices, rows.indptr
+            parts.append(sp.csr_array(entries, rows.shape))
+        return sp.hstack(parts, format="csr")
 
-    def _query(self, items: Tensor, users: Tensor | None) -> Tensor:
-        """q as [nodes, users]: 1 on the user, and 1 shared among their [items, users] `items`."""
-        query = F.pad(F.normalize(items, p=1, dim=0).contiguous(), (0, 0, self.n_users, 0))
-        query[0 if users is None else users, torch.arange(items.shape[1])] = 1
-        return query
+    def apply_map(self, profiles: sp.csr_array) -> Tensor:
+        *_, target = self._cascade(self.graphs, self._dense(profiles).split(self.n_items))
+        return target.T
+
+    def columns(self, items: sp.csr_array) -> Tensor:
+        """Each solve is a symmetric map, so the cascade's transpose is the cascade backward."""
+        marks = self._dense(items)
+        pulls = [marks] + [torch.zeros_like(marks)] * (len(self.graphs) - 1)
+        return torch.cat(list(self._cascade(self.graphs[::-1], pulls))[::-1])
+
+    def _cascade(self, graphs: Iterable[Graphs], pulls: Iterable[Tensor]) -> Iterator[Tensor]:
+        """The items' part of each r, for [items, n] `pulls` in the place of α q."""
+        users: Any = None
+        items: Any = None
+        last = None
+        for graph, pull in zip(graphs, pulls, strict=True):
+            pull = pull.unsqueeze(1)
+            if last is not None:  # Only now is the users' part of the last r needed.
+                heard = self._step(last, USERS, items)
+                users = (heard if users is None else heard.add_(users)).mul_(self.beta)
+                pull = self._step(graph, ITEMS, users).add_(items, alpha=self.beta).add_(pull)
+            items, last = pull, graph
+            for _ in range(self.n_trips):
+                items = self._step(graph, ITEMS, self._step(graph, USERS, items)).add_(pull)
+            yield items.squeeze(1)
+
+    def _step(self, graph: Graphs, side: int, others: Tensor) -> Tensor:
+        """One side of γ Â x, from the other side of x."""
+        scales = graph.side_scales()
+        return graph.hear(side, others * scales[1 - side]).mul_(self.gamma * scales[side])
+
+    def _dense(self, rows: sp.csr_array) -> Tensor:
+        return torch.from_numpy(rows.T.toarray(order="C")).to(self.nothing.device)

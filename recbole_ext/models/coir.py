@@ -15,7 +15,7 @@ from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.walks import CONFIDENCE, DRAWN, IS_INDIRECT, ITEM_WALKS, WALKS, shared_tags
 from recbole_ext.models.base import EmbeddingRecommender, Step
 from recbole_ext.ops.losses import squared_norm
-from recbole_ext.ops.rows import distinct, normalized, triple_scores
+from recbole_ext.ops.rows import distinct, normalized, select, triple_scores
 from recbole_ext.ops.softmax import cross_entropy
 from recbole_ext.ops.sparse import idf_weighted, unit_rows, weighted_sums
 
@@ -40,7 +40,7 @@ class COIR(EmbeddingRecommender):
 
     def node_vectors(self, nodes: Tensor) -> Tensor:
         """θ or φ. For a softmax they have the length at which a product is cosine / temperature."""
-        vectors = self.embedding.index_select(0, nodes)
+        vectors = select(self.embedding, nodes)
         if self.tags is not None:
             vectors = vectors + weighted_sums(self.tags[nodes.cpu().numpy()], self.tag_embedding)
         if not self.has_softmax:
@@ -48,7 +48,7 @@ class COIR(EmbeddingRecommender):
         return normalized(vectors, self.temperature**-0.5)
 
     def vectors(self) -> tuple[Tensor, Tensor]:
-        vectors = self.node_vectors(torch.arange(self.n_nodes, device=self.embedding.device))
+        vectors = self.node_vectors(torch.arange(self.n_nodes))
         return vectors[: self.n_users], vectors[self.n_users :]
 
     def fold_in(self, histories: list[sp.csr_array]) -> Tensor:
@@ -77,8 +77,8 @@ class COIR(EmbeddingRecommender):
         places, candidates = places[: walks.numel()].view_as(walks), places[walks.numel() :]
 
         ranked, linked = triple_scores(table, places).tensor_split([len(batch[WALKS])])
-        total = self.ranking_loss(ranked, batch[IS_INDIRECT])
-        total = total + self.alpha * self.item_loss(linked, batch[CONFIDENCE])
+        total = self.ranking_loss(ranked, batch[IS_INDIRECT].to(table.device))
+        total = total + self.alpha * self.item_loss(linked, batch[CONFIDENCE].to(table.device))
         if self.has_softmax:
             total = total + self.softmax_loss(table, places[walks[:, 0] < self.n_users], candidates)
         penalty = squared_norm(self.embedding, walks, torch.ones_like(walks[:, 0]))
@@ -89,7 +89,7 @@ class COIR(EmbeddingRecommender):
         if not len(walks):
             return table.new_zeros(())
         items, places = distinct(torch.cat([walks[:, 1], candidates]), len(table))
-        users, vectors = table.index_select(0, walks[:, 0]), table.index_select(0, items)
+        users, vectors = select(table, walks[:, 0]), select(table, items)
         return len(walks) * cross_entropy(users, vectors, places[: len(walks)])
 
     def steps(self) -> list[Step]:

@@ -5,7 +5,8 @@ docs/models/funnel_rank.md states the method.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,16 +16,18 @@ from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
+from typing_extensions import Self
 
 from recbole_ext.data.hiding import hide_purchases
-from recbole_ext.data.histories import Histories, ranges
+from recbole_ext.data.histories import Histories, median_gap, ranges
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.errors import InputError
 from recbole_ext.models.base import RowScoring, Step, Stepwise
-from recbole_ext.models.evidence import Evidence
-from recbole_ext.ops.ranking import NO_ITEM
+from recbole_ext.models.evidence import Evidence, at_items
+from recbole_ext.models.item_models import ItemModels
+from recbole_ext.ops.ranking import NO_ITEM, in_blocks, rows_at_once
 
-_SCORES_AT_ONCE = 1 << 20
+_ITEM_MODELS = "item_models"
 _PATH_STEPS = 64
 
 
@@ -45,6 +48,15 @@ class Lessons:
         return ranges(self.users.searchsorted(own), self.users.searchsorted(own + 1))[1]
 
 
+class _Standardize(nn.BatchNorm1d):
+    def _apply(self, *args: Any, **options: Any) -> Self:
+        """Each step reads the count of batches, so that stays on the host."""
+        count = self.num_batches_tracked
+        super()._apply(*args, **options)
+        self.num_batches_tracked = count
+        return self
+
+
 class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
     """Learns which of a user's visited and related items they buy, from purchases that it hides."""
 
@@ -54,10 +66,14 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         super().__init__(config, dataset)
         self.config, self.dataset = config, dataset
         self.events = dataset.training_histories()
-        self.evidence = self._evidence(self.events)
+        self._gap = median_gap(self.events.owner, self.events.time)
+        saved = dataset.saved(_ITEM_MODELS)
+        self.evidence = self._evidence(
+            self.events, ItemModels.from_tensors(saved) if saved else None
+        )
         self.feature_names = self.evidence.shortlist(self.events.of(np.zeros(1, int))).names
         size, width = len(self.feature_names), config["hidden_size"]
-        self.standardize = nn.BatchNorm1d(size, eps=1e-2, momentum=None, affine=False)
+        self.standardize = _Standardize(size, eps=1e-2, momentum=None, affine=False)
         layers = nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         self.ranker = nn.Sequential(*layers, nn.Linear(width, 1, bias=False))
 
@@ -75,13 +91,16 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         An item on the shortlist has its chance to be the one bought, given that one of them is.
         The others follow by affinity, from 0 down to -1.
         """
-        scores = torch.empty(events.count, self.n_items)
+        blocks = []
         for rows in self._blocks(np.arange(events.count)):
             shortlist = self.evidence.shortlist(events.of(rows))
             logits = self(shortlist.features).cpu()
             chances = _log_chances(logits, shortlist.items != NO_ITEM).exp()
-            scores[rows] = (shortlist.affinity - 1).scatter(1, shortlist.items, chances)
-        return scores
+            blocks.append(shortlist.affinity.sub_(1).scatter_(1, shortlist.items, chances))
+        return blocks[0] if len(blocks) == 1 else torch.cat(blocks)
+
+    def servable_tensors(self) -> dict[str, dict[str, Tensor]]:
+        return {_ITEM_MODELS: self.evidence.models.tensors()}
 
     def explain(self, events: Histories, items: Tensor) -> tuple[Tensor, Tensor]:
         """One owner's features of `items` and their effects, both as [items, features].
@@ -134,8 +153,9 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         for _, (events, targets) in zip(range(config["max_rounds"]), rounds, strict=False):
             users = np.flatnonzero(np.diff(targets.indptr))
             users = np.sort(rng.permutation(users)[:wanted])
-            evidence = self._evidence(events)
-            parts += [_teach(evidence, events, targets, rows) for rows in self._blocks(users)]
+            parts += map(
+                partial(_teach, self._evidence(events), events, targets), self._blocks(users)
+            )
             if not (wanted := wanted - len(users)):
                 break
         if not any(len(part[0]) for part in parts):
@@ -148,18 +168,13 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         owners, order = owners.sort(stable=True)
         return Lessons(owners.numpy(), *(column[order] for column in columns))
 
-    def _evidence(self, events: Histories) -> Evidence:
-        return Evidence(self.config, events, self.dataset.behaviors, self.n_items, self._gap)
+    def _evidence(self, events: Histories, models: ItemModels | None = None) -> Evidence:
+        return Evidence(
+            self.config, events, self.dataset.behaviors, self.n_items, self._gap, models
+        )
 
-    @cached_property
-    def _gap(self) -> float:
-        """The median pause between a user's events, so that the unit of time doesn't matter."""
-        gaps = np.diff(self.events.time)[np.diff(self.events.owner) == 0]
-        return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.nan
-
-    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
-        step = min(_SCORES_AT_ONCE // self.n_items + 16, 256)
-        return np.split(rows, range(step, len(rows), step))
+    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return in_blocks(rows, min(rows_at_once(self.n_items), 256))
 
 
 def _teach(
@@ -167,7 +182,7 @@ def _teach(
 ) -> tuple[Tensor, ...]:
     """The fields of `Lessons`, for those of `users` whose shortlist has one of their targets."""
     shortlist = evidence.shortlist(events.of(users))
-    is_bought = torch.from_numpy(targets[users].toarray()).gather(1, shortlist.items)
+    is_bought = at_items(shortlist.items, [targets[users]])[0][0]
     fields = torch.from_numpy(users), shortlist.features.half(), shortlist.items != NO_ITEM
     return tuple(field[is_bought.any(1)] for field in (*fields, is_bought))
 

@@ -6,7 +6,6 @@ in `Graphs`.
 
 import copy
 from collections.abc import Callable
-from functools import partial
 
 import scipy.sparse as sp
 import torch
@@ -87,7 +86,10 @@ class GraphRecommender(EmbeddingRecommender):
             setattr(twin, part, dict(getattr(self, part)))
         twin.n_users, twin.n_items = histories[0].shape[0], 0
         twin.embedding = nn.Parameter(mean.repeat(twin.n_users).view(-1, self.embedding.shape[1]))
-        twin.connect([rows > 0 for rows in histories], partial(Newcomers, messages=iter(messages)))
+        replay = iter(messages)
+        twin.connect(
+            [rows > 0 for rows in histories], lambda m: Newcomers(m, replay).to(mean.device)
+        )
         return twin.vectors()[0]
 
     def _messages(self) -> tuple[list[Tensor], Tensor]:

@@ -60,9 +60,8 @@ class MB_HGCN(Hierarchy):
     def task_vectors(self, users: Tensor | None = None) -> Sides:
         """For each behavior's task: users as [count, K, d], items as [count, K or 1, d]."""
         (h_users, h_items), (local_users, local_items) = self.encode(users)
-        return self.aggregate_users(local_users) + h_users, self.aggregate_items(
-            local_items
-        ) + h_items
+        user_vectors = self.aggregate_users(local_users) + h_users
+        return user_vectors, self.aggregate_items(local_items) + h_items
 
     def vectors(self) -> Sides:
         users, items = self.task_vectors()

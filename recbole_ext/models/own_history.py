@@ -19,7 +19,7 @@ class OwnHistory(HistoryRecommender):
         self.popularity = counts / (counts.max() + 1)
         self.has_times = dataset.split.time is not None
 
-    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
+    def scores(self, histories: list[sp.csr_array]) -> Tensor:
         scores = np.tile(self.popularity.astype(np.float32), (histories[0].shape[0], 1))
         # Every tie-break is below 1, so a step down the funnel outweighs it.
         for depth, visits in enumerate(histories[:-1], start=1):

@@ -48,7 +48,10 @@ class SessionEncoder(SessionRecommender):
         by_age = -0.3 * torch.arange(self.max_seq_length)
         self.recency = nn.Parameter(by_age) if config["click_residual"] else None
         counts = dataset.inter_feat[self.ITEM_ID].bincount(minlength=self.n_items)
-        self.register_buffer("popularity", counts / counts.sum(), persistent=False)
+        self.popularity = counts / counts.sum()
+
+    def sessions(self, interaction: Interaction) -> Sessions:
+        return super().sessions(interaction).to(self.embedding.device)
 
     def encode(self, clicks: Tensor, sessions: Sessions) -> Tensor:
         """The [clicks, d] embeddings of `sessions` → [B, d]."""
@@ -100,12 +103,12 @@ class SessionEncoder(SessionRecommender):
     def sampled_loss(self, batch: Interaction) -> Tensor:
         """The softmax over the batch's targets and some uniform draws, with log-Q correction."""
         assert self.n_negatives is not None
-        sessions, targets = self.sessions(batch), batch[self.ITEM_ID]
-        drawn = torch.randint(self.n_items, (self.n_negatives,), device=targets.device)
+        sessions, targets = self.sessions(batch), batch[self.ITEM_ID].cpu()
+        drawn = torch.randint(self.n_items, (self.n_negatives,))
         items, places = torch.cat([targets, drawn]).unique(return_inverse=True)
         # Q is an item's chance to be a candidate: drawn, or the target of a session.
         draws = self.n_negatives / self.n_items + len(batch) * self.popularity[items]
-        chances = -torch.expm1(-draws)
+        chances, items = (t.to(self.embedding.device) for t in (-torch.expm1(-draws), items))
 
         rows = self.embedding.index_select(0, torch.cat([sessions.items, items]))  # One gradient.
         clicks, candidates = rows.split([len(sessions.items), len(items)])

@@ -10,7 +10,7 @@ from torch import Tensor
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Untrained
 from recbole_ext.models.session_base import SessionRecommender
-from recbole_ext.ops.ranking import NO_ITEM, top_k
+from recbole_ext.ops.ranking import top_of_rows
 
 _BLOCK = 128
 """Sessions scored at once. Each holds all the clicks of all its neighbours."""
@@ -39,12 +39,12 @@ class STAN(Untrained, SessionRecommender):
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         sessions = self.sessions(interaction)
         columns = sessions.owner, sessions.items, sessions.position, sessions.restore
-        owners, items, positions, restore = (column.cpu().numpy() for column in columns)
+        owners, items, positions, restore = (column.numpy() for column in columns)
         current = _last_positions(owners, items, positions, (len(sessions), self.n_items))[restore]
         scores = torch.zeros(current.shape)
         for start in range(0, len(scores), _BLOCK):
             self.add_votes(current[start : start + _BLOCK], scores[start : start + _BLOCK])
-        return scores.to(sessions.items.device)
+        return scores.to(self.nothing.device)
 
     def neighbours(self, current: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row of `current` with each of its nearest past sessions, and their similarity."""
@@ -52,15 +52,9 @@ class STAN(Untrained, SessionRecommender):
         lengths = np.maximum.reduceat(current.data, current.indptr[:-1])
         recency = current.astype(float)
         recency.data = np.exp((current.data - lengths.repeat(counts)) / self.position_scale)
-        similar = (recency @ self.weighted).sorted_indices()
-
-        # A row's entries side by side, from column 1: to `top_k`, 0 is no item.
-        counts = np.diff(similar.indptr)
-        table = np.full((len(counts), counts.max() + 1), -np.inf)
-        table[:, 1:][np.arange(counts.max()) < counts[:, None]] = similar.data
-        best = top_k(torch.from_numpy(table), min(self.n_neighbours, table.shape[1])).numpy()
-        rows = (best != NO_ITEM).nonzero()[0]
-        entries = similar.indptr[rows] + best[best != NO_ITEM] - 1
+        similar = (recency @ self.weighted).tocsc().tocsr()  # Sorts the rows in linear time.
+        best = top_of_rows(similar, similar.data, self.n_neighbours)
+        rows, entries = (best >= 0).nonzero()[0], best[best >= 0]
         return rows, similar.indices[entries], similar.data[entries]
 
     def add_votes(self, current: sp.csr_array, scores: Tensor) -> None:

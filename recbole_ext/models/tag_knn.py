@@ -7,11 +7,11 @@ from recbole.config import Config
 from torch import Tensor
 
 from recbole_ext.data.known import KnownEvents
-from recbole_ext.models.base import HistoryRecommender
+from recbole_ext.models.linear_base import LinearRecommender
 from recbole_ext.ops.sparse import idf_weighted
 
 
-class TagKNN(HistoryRecommender):
+class TagKNN(LinearRecommender):
     """Sums an item's similarity to the user's: the users' cosine, plus a weight times the tags'."""
 
     def __init__(self, config: Config, dataset: KnownEvents) -> None:
@@ -20,9 +20,15 @@ class TagKNN(HistoryRecommender):
         counts = readers.sum(1) + (config["shrinkage"] or 0)
         by_users = sp.diags_array(counts.clip(1) ** -0.5) @ readers
         by_tags = idf_weighted(dataset.item_tags()) * config["tag_weight"] ** 0.5
-        self.profiles = sp.hstack([by_users, by_tags], format="csr")
-        """The similarities are this times its transpose, which is never built."""
-        self.holders = self.profiles.T.tocsr()
+        self.traits = sp.hstack([by_users, by_tags], format="csr")
+        """The similarities are this times its transpose."""
+        self.holders, self.n_inputs = self.traits.T.tocsr(), self.n_items
 
-    def scores(self, histories: list[sp.csr_array], users: Tensor | None = None) -> Tensor:
-        return torch.from_numpy(((histories[-1] > 0) @ self.profiles @ self.holders).toarray())
+    def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
+        return (histories[-1] > 0).astype(np.float32)
+
+    def apply_map(self, profiles: sp.csr_array) -> Tensor:
+        return torch.from_numpy((profiles @ self.traits @ self.holders).toarray())
+
+    def columns(self, items: sp.csr_array) -> Tensor:
+        return self.apply_map(items).T

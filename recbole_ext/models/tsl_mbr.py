@@ -19,7 +19,7 @@ from recbole_ext.models.base import Step
 from recbole_ext.models.graph_base import Hierarchy
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.losses import bpr
-from recbole_ext.ops.rows import add_normalized, distinct, inner_products, triple_scores
+from recbole_ext.ops.rows import add_normalized, distinct, inner_products, select, triple_scores
 
 
 class Fusion(nn.Module):
@@ -108,7 +108,7 @@ class TSL_MBR(Hierarchy):
         # O_u · (W x_i + b) = (Wᵀ O_u) · x_i + O_u · b, and BPR cancels the last term.
         weight, bias = self.user_fusion.affine()
         back = self.item_fusion.affine()[0].T
-        queries = F.linear(local.index_select(0, places[:, 0]), back @ weight, back @ bias)
+        queries = F.linear(select(local, places[:, 0]), back @ weight, back @ bias)
         scores = inner_products(queries, local, places[:, 1:])
 
         penalty = parameters_to_vector(self._stage_2_weights()).square().sum() / whole_size(batch)

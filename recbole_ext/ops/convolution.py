@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from recbole_ext.ops.graph import ITEMS, USERS, Graphs
-from recbole_ext.ops.rows import inverse_norms, remove_along
+from recbole_ext.ops.rows import inverse_norms, remove_along, select
 from recbole_ext.ops.sparse import weighted_sums
 
 
@@ -27,8 +27,8 @@ def convolve(
     """
     if users is None or x[USERS].is_cpu:
         return _Convolution.apply(*x, graphs, n_layers, users, node_dropout)
-    all_users, items = convolve(graphs, x, n_layers, None, node_dropout)  # No trip to the host.
-    return all_users[users], items
+    all_users, items = convolve(graphs, x, n_layers, None, node_dropout)  # As `Graphs.forward`.
+    return select(all_users, users), items
 
 
 class _Convolution(torch.autograd.Function):

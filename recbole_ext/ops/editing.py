@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from recbole_ext.ops.ranking import top_k
+from recbole_ext.ops.ranking import in_blocks, rows_at_once, top_k
 
 _BLOCK = 1 << 22
 """How many numbers a block may hold."""
@@ -33,8 +33,8 @@ def best_missing_edges(
     graph: sp.csr_array, chosen: np.ndarray, users: Tensor, items: Tensor, k: int
 ) -> np.ndarray:
     """Each user's k highest-scored items among those that they lack, or all of these if fewer."""
-    step, found = max(_BLOCK // len(items), 1), []
-    for block in np.split(chosen, range(step, len(chosen), step)):
+    found = [np.zeros((2, 0), int)]
+    for block in in_blocks(chosen, rows_at_once(len(items))):
         rows, owned = map(torch.from_numpy, graph[block].nonzero())
         best = top_k(users[block] @ items.T, k, excluded=(rows, owned)).cpu().numpy()
         found.append(np.stack([np.broadcast_to(block[:, None], best.shape), best])[:, best > 0])

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from recbole_ext.ops.rows import select
 from recbole_ext.ops.sparse import symmetric, weighted_sums
 
 USERS, ITEMS = 0, 1
@@ -62,8 +63,8 @@ class Graphs(nn.Module):
         """
         if rows is None:
             return symmetric(self._all_rows, self.take(x))
-        if not x.is_cpu:  # On a GPU, the whole product is cheaper than a trip to the host.
-            return self(x).index_select(0, rows)
+        if not x.is_cpu:  # A GPU makes the whole product sooner than the host slices it.
+            return select(self(x), rows)
         part = self._matrix[rows.numpy()]
         columns = part.indices // (self.n_rows // len(x))
         return weighted_sums(
@@ -74,7 +75,7 @@ class Graphs(nn.Module):
         """`x` itself in the shape of `forward`'s result, for a residual connection."""
         copies = self.n_rows // len(x)
         if rows is not None:
-            return x.index_select(0, rows // copies)
+            return select(x, rows // copies)
         return x if copies == 1 else x.repeat_interleave(copies, dim=0)
 
     def hear(self, side: int, sent: Tensor) -> Tensor:

@@ -15,14 +15,14 @@ def bpr(scores: Tensor, present: Tensor) -> Tensor:
         present: [batch, ...], false where there is no positive, and so no loss.
     """
     losses = F.softplus(scores[..., 1:] - scores[..., :1]).mean(-1)
-    return (losses * present).sum() / len(scores)
+    return (losses * present.to(losses.device)).sum() / len(scores)
 
 
 def squared_norm(table: Tensor, rows: Tensor, present: Tensor) -> Tensor:
     """The squared norms of the [batch, ..., m] `rows` of `table`, where [batch, ...] `present`."""
     shares = (present.to(table.dtype) / len(rows)).unsqueeze(-1).expand_as(rows)
-    weights = table.new_zeros(len(table)).index_add_(0, rows.flatten(), shares.flatten())
-    return _WeightedSquares.apply(table, weights)
+    weights = shares.new_zeros(len(table)).index_add_(0, rows.flatten(), shares.flatten())
+    return _WeightedSquares.apply(table, weights.to(table.device))
 
 
 def squared_sum(table: Tensor) -> Tensor:

@@ -1,7 +1,10 @@
 """The one function that turns scores into lists: masks, ties and top-k."""
 
 import math
+from collections.abc import Iterator
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,6 +14,18 @@ from recbole_ext.errors import DivergedError
 NO_ITEM = 0
 """RecBole's padding index. It is never recommended, and fills a list that is too short."""
 _FEW_SCORES = 1 << 15
+
+
+def rows_at_once(n_items: int, n_scores: int = 1 << 22) -> int:
+    """How many rows of all items' scores to make together: about `n_scores`, but 64 or more.
+
+    With fewer, the time would go to reading a large catalogue's vectors over and over.
+    """
+    return min(max(n_scores // n_items, 64), 4096)
+
+
+def in_blocks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def top_k(scores: Tensor, k: int, excluded: tuple[Tensor, Tensor] | None = None) -> Tensor:
@@ -37,11 +52,21 @@ def top_k(scores: Tensor, k: int, excluded: tuple[Tensor, Tensor] | None = None)
         return items[:, :k]
     if values.isnan().any():  # To torch, NaN is the largest value: none can hide.
         raise DivergedError("The model gave a NaN score, so its items can't be ranked.")
-    tied = (values[:, 1:] == values[:, :-1]).any(1).nonzero().squeeze(1)
-    values, items = values[:, :k], items[:, :k]
-    if len(tied):
-        items[tied] = _largest_in_index_order(scores[tied], values[tied])
-    return items.masked_fill(values == -math.inf, NO_ITEM)
+    straddled = (values[:, k] == values[:, k - 1]) & (values[:, k] > -math.inf)
+    values, items = values[:, :k], items[:, :k].contiguous()
+    _take_first_at_cut(scores, values, items, straddled.nonzero().squeeze(1))
+    ascending, order = items.sort()
+    items = ascending.gather(1, values.gather(1, order).argsort(descending=True, stable=True))
+    return items.masked_fill_(values == -math.inf, NO_ITEM)
+
+
+def top_of_rows(matrix: sp.csr_array, scores: np.ndarray, k: int) -> np.ndarray:
+    """`top_k` of a score for each entry of `matrix`: [rows, k] numbers of entries, or -1."""
+    counts = np.diff(matrix.indptr)
+    table = np.full((len(counts), counts.max() + 1), -np.inf, scores.dtype)
+    table[:, 1:][np.arange(counts.max()) < counts[:, None]] = scores  # Column 0 is no item.
+    best = top_k(torch.from_numpy(table), k).numpy()
+    return np.where(best == NO_ITEM, -1, matrix.indptr[:-1, None] + best - 1)
 
 
 def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -65,11 +90,18 @@ def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, candidates.gather(1, places)
 
 
-def _largest_in_index_order(scores: Tensor, largest: Tensor) -> Tensor:
-    """The items that hold each row's `largest` values, with ties given to the lowest indices."""
-    cut = largest[:, -1:]
-    at_cut = scores == cut
-    places_at_cut = (largest == cut).sum(1, keepdim=True)
-    chosen = (scores > cut) | (at_cut & (at_cut.cumsum(1, dtype=torch.int32) <= places_at_cut))
-    items = chosen.nonzero()[:, 1].view_as(largest)
-    return items.gather(1, scores.gather(1, items).argsort(dim=1, descending=True, stable=True))
+def _take_first_at_cut(scores: Tensor, values: Tensor, items: Tensor, rows: Tensor) -> None:
+    """In those `rows` of `items`, give the last value's places to the first items that have it.
+
+    Where most scores are equal these come early, so the search widens only as it must.
+    """
+    k = width = values.shape[1]
+    while len(rows):
+        width *= 16
+        cuts = values[rows, -1:]
+        owners, found = (scores[:, :width][rows] == cuts).nonzero(as_tuple=True)
+        counts, wanted = owners.bincount(minlength=len(rows)), (values[rows] == cuts).sum(1)
+        places = torch.arange(len(owners), device=rows.device)
+        places += (k - wanted + counts - counts.cumsum(0))[owners]
+        items[rows[owners][places < k], places[places < k]] = found[places < k]
+        rows = rows[counts < wanted]

@@ -1,7 +1,7 @@
 """Row-wise operations on embedding tables.
 
 Their time goes to memory traffic, so each has a gradient that passes over the table less often
-than autograd's would.
+than autograd's would. Indices may be on the host, wherever the table is.
 """
 
 from typing import Any
@@ -20,6 +20,11 @@ def distinct(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
     return used.nonzero().squeeze(1), (used.cumsum(0) - 1)[indices]
 
 
+def select(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, with a quicker gradient."""
+    return table.index_select(0, rows.to(table.device))
+
+
 def normalized(y: Tensor, length: float = 1.0) -> Tensor:
     """`length * F.normalize(y)`."""
     return _AddNormalized.apply(None, y, length)
@@ -32,12 +37,12 @@ def add_normalized(x: Tensor, y: Tensor) -> Tensor:
 
 def inner_products(queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
     """Each of the [n, d] `queries` times its own [n, m] `rows` of `table`, as [n, m]."""
-    return _InnerProducts.apply(queries, table, rows)
+    return _InnerProducts.apply(queries, table, rows.to(table.device))
 
 
 def triple_scores(table: Tensor, triples: Tensor) -> Tensor:
     """The first of each [n, 1 + m] rows of `table` times the other m, as [n, m]."""
-    return inner_products(table.index_select(0, triples[:, 0]), table, triples[:, 1:])
+    return inner_products(select(table, triples[:, 0]), table, triples[:, 1:])
 
 
 def inverse_norms(y: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ def cross_entropy(
         targets: [batch] rows of `table`.
         bias: [items].
     """
-    return _CrossEntropy.apply(queries, table, targets, bias)
+    return _CrossEntropy.apply(queries, table, targets.to(table.device), bias)
 
 
 class _CrossEntropy(torch.autograd.Function):

@@ -9,7 +9,7 @@ import pandas as pd
 from recbole_ext.data.behaviors import behavior_aliases, canonical
 from recbole_ext.data.histories import Histories
 from recbole_ext.errors import FieldError, did_you_mean
-from recbole_ext.serving.ids import UNKNOWN, Ids, as_ids
+from recbole_ext.serving.ids import UNKNOWN, as_ids
 from recbole_ext.serving.snapshot import Snapshot
 
 _KEYS = "item", "behavior", "time"
@@ -42,7 +42,7 @@ def _group(table: pd.DataFrame) -> dict[str | None, list[Any]]:
     return grouped
 
 
-def index(histories: list[list[Any]], items: Ids, data: Snapshot) -> tuple[Histories, list[str]]:
+def index(histories: list[list[Any]], data: Snapshot) -> tuple[Histories, list[str]]:
     """The events on known items, and the ids of the others."""
     events = [_unpack(event) for history in histories for event in history]
     ids, behaviors, times = ([event[n] for event in events] for n in range(3))
@@ -54,7 +54,10 @@ def index(histories: list[list[Any]], items: Ids, data: Snapshot) -> tuple[Histo
     if ((timed > 0) & (timed < list(map(len, histories)))).any():
         raise FieldError("history", "give a time for every event of a history, or for none.")
 
-    indices, kinds = items.indices(ids), np.array([numbers[_as_name(b)] for b in behaviors], int)
+    indices, kinds = (
+        data.items.indices(ids),
+        np.array([numbers[_as_name(b)] for b in behaviors], int),
+    )
     order = np.lexsort([np.nan_to_num(seconds), owners])
     found = Histories(len(histories), owners, indices, kinds, seconds)
     unknown = [ids[place] for place in np.flatnonzero(indices == UNKNOWN)]

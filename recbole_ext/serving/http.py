@@ -18,7 +18,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recbole_ext.errors import FieldError, InputError, UnknownItemsWarning
-from recbole_ext.serving.recommender import Recommender, Unknown
+from recbole_ext.serving.recommender import Recommender
+from recbole_ext.serving.request import Unknown
 from recbole_ext.serving.store import Exclude
 
 LOOPBACK = "127.0.0.1"
@@ -113,8 +114,12 @@ def make_app(recommender: Recommender) -> FastAPI:
     app.add_exception_handler(RequestValidationError, _refuse)
     app.add_exception_handler(InputError, _refuse)
     worker = ThreadPoolExecutor(1)
-    status = {"status": "ok", "model": recommender.model, "behaviors": recommender.behaviors}
-    status |= {"users": len(recommender.users), "items": len(recommender.items)}  # type: ignore[dict-item]
+    status: dict[str, Any] = {
+        "status": "ok",
+        "model": recommender.model,
+        "behaviors": recommender.behaviors,
+    }
+    status |= {"users": len(recommender.users), "items": len(recommender.items)}
 
     async def answer(method: Callable[..., pd.DataFrame], **arguments: Any) -> Response:
         work = partial(_as_json, method, arguments)

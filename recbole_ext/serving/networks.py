@@ -8,19 +8,21 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_ext.data.clicks import GAPS
+from recbole_ext.data.clicks import GAPS, padded_clicks
 from recbole_ext.data.histories import Histories
 from recbole_ext.data.sequences import cut_histories
 from recbole_ext.errors import FieldError
 from recbole_ext.models.base import EmbeddingRecommender
 from recbole_ext.models.funnel_rank import FunnelRank
 from recbole_ext.serving.snapshot import Snapshot
-from recbole_ext.serving.store import Stored
 from recbole_ext.settings.table import MODELS
 
 
 class _StandIn(Snapshot):
     """A snapshot with the parts of RecBole's `Dataset` that our models' constructors use."""
+
+    def __init__(self, data: Snapshot) -> None:
+        vars(self).update(vars(data))
 
     def num(self, field: str) -> int:
         return self.split.shape[field == self.config["ITEM_ID_FIELD"]]
@@ -40,15 +42,20 @@ class _StandIn(Snapshot):
         return Interaction({key.split("/", 1)[1]: columns[key] for key in sorted(columns)})
 
 
-def rebuild(stored: Stored) -> "UserNetwork | SequenceNetwork":
-    entry, data = MODELS[stored.manifest.model], _StandIn(stored)
+def rebuild(
+    data: Snapshot, vectors: dict[str, Tensor], device: torch.device
+) -> "UserNetwork | SequenceNetwork":
+    """`vectors` are the stored ones, on `device`."""
+    entry = MODELS[data.model]
     with torch.random.fork_rng([]):  # Initializing weights must not move the caller's generator.
-        model = getattr(import_module(entry.module), entry.name)(data.config, data)
-    model.load_state_dict(stored.tensors["weights"])
-    is_sequential = entry.task in ("sessions", "clicks")
-    return (SequenceNetwork if is_sequential else UserNetwork)(
-        model.eval().requires_grad_(False), data
-    )
+        model = getattr(import_module(entry.module), entry.name)(data.config, _StandIn(data))
+    model.load_state_dict(data.tensors["weights"])
+    model.to(device).eval().requires_grad_(False)
+    if "users" in vectors:
+        model.cache["vectors"] = vectors["users"], vectors["items"]
+    elif vectors:
+        model.cache["items"] = vectors["items"]
+    return (SequenceNetwork if entry.task in ("sessions", "clicks") else UserNetwork)(model, data)
 
 
 class UserNetwork:
@@ -56,9 +63,6 @@ class UserNetwork:
 
     def __init__(self, model: Any, data: Snapshot) -> None:
         self.model, self.data = model, data
-        if isinstance(model, EmbeddingRecommender):
-            vectors = data.tensors["vectors"]
-            model.cache["vectors"] = vectors["users"], vectors["items"]
 
     def of_users(self, users: np.ndarray, items: Tensor | None) -> Tensor:
         scores = self.model.full_sort_predict({self.model.USER_ID: torch.from_numpy(users)})
@@ -80,8 +84,8 @@ class SequenceNetwork:
         self.model, self.data = model, data
         self.predicts_clicks = data.task == "clicks"
         known, self._offsets = data.purchases_by_user(data.through)
-        times = np.zeros(len(known)) if data.split.time is None else data.split.time[known]
-        self._clicks = _padded(data.split.item[known], times)
+        clicks = data.split.where(known)
+        self._clicks = padded_clicks(clicks.item, clicks.time, self._offsets)
 
     def of_users(self, users: np.ndarray, items: Tensor | None) -> Tensor:
         starts, ends = self._offsets[users], self._offsets[users + 1]
@@ -93,7 +97,7 @@ class SequenceNetwork:
         if needs_times and np.isnan(clicks.time).any():
             raise FieldError("history", "BDSN reads the gaps between clicks, so each needs a time.")
         offsets = clicks.owner.searchsorted(np.arange(len(users) + 1))
-        columns = _padded(clicks.item, np.nan_to_num(clicks.time))
+        columns = padded_clicks(clicks.item, np.nan_to_num(clicks.time), offsets)
         return self._score(columns, offsets[:-1], offsets[1:], users, items)
 
     def _score(
@@ -112,14 +116,6 @@ class SequenceNetwork:
         if self.predicts_clicks:  # Each candidate goes through the network, so spare the others.
             return model.full_sort_predict(batch, items)
         return _columns(model.full_sort_predict(batch), items)
-
-
-def _padded(items: np.ndarray, times: np.ndarray) -> tuple[Tensor, Tensor]:
-    """The items and the gap before each, with the padding at place -1."""
-    gaps = np.diff(times, prepend=times[:1]).clip(0)
-    return torch.from_numpy(np.append(items, 0)).long(), torch.from_numpy(
-        np.append(gaps, 0)
-    ).float()
 
 
 def _columns(scores: Tensor, items: Tensor | None) -> Tensor:

@@ -1,7 +1,7 @@
 """Makes the servable model from a trained one and its data."""
 
 from pathlib import Path
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 import torch
@@ -27,13 +27,12 @@ _GENERAL_KEYS = (
 
 
 @torch.no_grad()
-def save_model(
-    folder: Path, config: Config, model: nn.Module, train: Dataset, valid: Dataset
-) -> None:
+def save_model(folder: Path, config: Config, model: Any, train: Dataset, valid: Dataset) -> None:
     entry, is_ours = MODELS[config["model"]], isinstance(train, BehaviorDataset)
     tensors = {
         "weights": model.eval().state_dict(),
         "vectors": _vectors(model),
+        **model.servable_tensors(),
         "events": _events(train.split, config) if is_ours else _last_prefixes(config, train, valid),
     }
     if entry.name == "FunnelRank" and train.split.repeats:

@@ -48,7 +48,7 @@ def recommend_on_spark(
         )
     if "item" in types and "history" not in types:
         raise FieldError("frame", "collect each user's events into an array column, history.")
-    stored = Stored.load(Path(run_folder).expanduser())
+    stored = Stored.load(run_folder)
     Recommender(stored).recommend([], k, **options)  # A wrong argument fails here, not in a task.
     shipped = frame.sparkSession.sparkContext.broadcast(_Shipped(stored))
 

@@ -1,23 +1,33 @@
 """The servable model's files. docs/serving.md states the format. Nothing in it is a pickle."""
 
 import json
+import os
+import shutil
 import zlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
+import torch
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
 from recbole_ext.errors import InputError
-from recbole_ext.files import new_folder, read_versioned_json, write_atomically, write_json
+from recbole_ext.files import (
+    SERVABLE,
+    blocks_of,
+    new_folder,
+    read_versioned_json,
+    write_atomically,
+    write_json,
+)
 from recbole_ext.settings.table import MODELS
 
 FORMAT = 1
-FOLDER = "model"
-"""Its name in a run's folder."""
 _MANIFEST, _IDS, _TENSORS = "manifest.json", "ids.json", "tensors.safetensors"
 
 Exclude = Literal["purchased", "visited", "nothing"]
@@ -44,23 +54,22 @@ class Stored:
 
     def save(self, folder: Path) -> None:
         flat = {
-            f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
+            f"{group}/{name}": tensor.detach().cpu().contiguous().numpy()
             for group, tensors in self.tensors.items()
             for name, tensor in tensors.items()
         }
-        contents = {_IDS: json.dumps(self.ids).encode(), _TENSORS: safetensors.torch.save(flat)}
-        checksums = {name: zlib.crc32(content) for name, content in contents.items()}
-        checksums[_MANIFEST] = _checksum(self.manifest)
         with new_folder(folder) as draft:
-            for name, content in contents.items():
-                write_atomically(draft / name, content)
+            write_atomically(draft / _IDS, json.dumps(self.ids).encode())
+            _write_tensors(draft / _TENSORS, flat)
+            checksums = {name: _file_checksum(draft / name) for name in (_IDS, _TENSORS)}
+            checksums[_MANIFEST] = _checksum(self.manifest)
             fields = {"format": FORMAT, **asdict(self.manifest), "crc32": checksums}
             write_json(draft / _MANIFEST, fields)
 
     @classmethod
-    def load(cls, path: Path) -> "Stored":
+    def load(cls, path: str | Path) -> "Stored":
         """`path` is a run's folder, or the model's own."""
-        folder = _find(path)
+        folder = _find(Path(path).expanduser())
         fields = read_versioned_json(folder / _MANIFEST, FORMAT)
         try:
             manifest = TypeAdapter(Manifest).validate_python(fields)
@@ -70,8 +79,7 @@ class Stored:
             place = ".".join(map(str, first["loc"])) or "crc32"
             raise InputError(f"{folder / _MANIFEST} is damaged: {place}: {first['msg']}.") from None
 
-        contents = {name: _read(folder / name) for name in (_IDS, _TENSORS)}
-        found = {name: zlib.crc32(content) for name, content in contents.items()}
+        found = {name: _file_checksum(folder / name) for name in (_IDS, _TENSORS)}
         for name, checksum in ({_MANIFEST: _checksum(manifest)} | found).items():
             if checksum != checksums.get(name):
                 raise InputError(f"{folder / name} is damaged: its checksum is not the saved one.")
@@ -79,25 +87,36 @@ class Stored:
             raise InputError(f"{folder} holds {manifest.model}, which needs a newer recbole_ext.")
 
         tensors: dict[str, dict[str, Tensor]] = defaultdict(dict)
-        for key, tensor in safetensors.torch.load(contents.pop(_TENSORS)).items():
+        # Read into memory: a mapped file could change under a running server.
+        for key, array in safetensors.numpy.load_file(folder / _TENSORS).items():
             group, name = key.split("/", 1)
-            tensors[group][name] = tensor
-        return cls(manifest, json.loads(contents[_IDS]), tensors)
+            tensors[group][name] = torch.from_numpy(array)
+        return cls(manifest, json.loads((folder / _IDS).read_bytes()), tensors)
 
 
 def _checksum(manifest: Manifest) -> int:
     return zlib.crc32(json.dumps(asdict(manifest), sort_keys=True).encode())
 
 
-def _read(path: Path) -> bytes:
+def _file_checksum(path: Path) -> int:
     try:
-        return path.read_bytes()
+        return reduce(lambda checksum, block: zlib.crc32(block, checksum), blocks_of(path), 0)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
 
 
+def _write_tensors(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    try:
+        safetensors.numpy.save_file(arrays, path)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"Can't write {path}: {error}") from error
+    shutil.copymode(path.with_name(_IDS), path)  # It comes readable by its owner alone.
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+
+
 def _find(path: Path) -> Path:
-    for folder in path / FOLDER, path:
+    for folder in path / SERVABLE, path:
         if (folder / _MANIFEST).is_file():
             return folder
     if not (path / "run.json").is_file():

@@ -113,7 +113,11 @@ class GeneralSettings(ModelSettings):
     repeatable: Literal[False]
 
 
-class GraphModelSettings(GeneralSettings):
+class _Growing(TypedDict):
+    max_batches: Positive | None
+
+
+class GraphModelSettings(GeneralSettings, _Growing):
     """What the multi-behavior graph networks take."""
 
     embedding_size: Width
@@ -234,7 +238,7 @@ class BDSNSettings(SessionSettings):
     learner: DenseLearner
 
 
-class COIRSettings(GeneralSettings):
+class COIRSettings(GeneralSettings, _Growing):
     embedding_size: Width
     alpha: Weight
     max_order: Depth

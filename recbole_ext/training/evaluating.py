@@ -15,6 +15,7 @@ from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.evaluation import Scores
 from recbole_ext.evaluation.clicks import score_clicks
 from recbole_ext.evaluation.ranking import Ranking, rank
+from recbole_ext.models.base import Stepwise
 from recbole_ext.progress import transient_bar
 from recbole_ext.training import checkpoint
 
@@ -36,7 +37,8 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
         if not eval_data:
             return None
         if load_best_model:
-            device = self.device if ranks.count == 1 else "cpu"  # It comes from the leader.
+            # RecBole's models keep their `other_parameter` on whichever device it is loaded.
+            device = "cpu" if isinstance(self.model, Stepwise) else self.device
             state = checkpoint.load(model_file or self.saved_model_file, device)
             checkpoint.check_ids(state, eval_data._dataset)
             self.model.load_state_dict(state["state_dict"])
@@ -63,6 +65,8 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
     def _evaluate_ranking(self, loader: TargetLoader, show_progress: bool) -> Scores:
         self.tot_item_num = loader._dataset.item_num
         self.item_tensor = loader._dataset.get_item_feature().to(self.device)
+        if isinstance(self.model, Stepwise):
+            self.model.expect(len(loader.users))
         items = rank(loader, self._score_all_items, max(self.config["topk"]), show_progress)
         self.ranking = Ranking(loader, items, self.evaluator, self.eval_collector.data_struct)
         self.predictions = items

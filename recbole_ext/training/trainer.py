@@ -151,7 +151,6 @@ class Trainer(EvaluatingTrainer):
         totals = torch.zeros(len(steps), device=self.device)
         batches = transient_bar(train_data if steps else (), "Training", show_progress)
         for batch in self.model.regroup(batches):
-            batch = batch.to(self.device)
             totals += torch.stack([self.take_step(step, batch) for step in steps])
         totals = parallel.mean_over_ranks(totals)
         self._check_nan(totals.sum())

@@ -16,7 +16,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from recbole_ext.errors import InputError
-from recbole_ext.files import locked, read_versioned_json, write_json
+from recbole_ext.files import is_taken, locked, read_versioned_json, write_json
 from recbole_ext.tuning.space import Params, Space
 
 FORMAT = 1
@@ -29,7 +29,7 @@ class Study:
     def __init__(self, path: Path, terms: dict[str, Any], space: Space, prunes: bool) -> None:
         """Open the study in `path`, or begin it. `terms` is all that its trials must share."""
         self.path, self._space, self._seed = path, space, terms["settings"]["seed"]
-        if path.is_file() or (any(path.glob("[!.]*")) and not (path / "study.json").exists()):
+        if is_taken(path) and not (path / "study.json").exists():
             raise InputError(f"{path} is neither empty nor a study. Choose another output_dir.")
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with self.held():

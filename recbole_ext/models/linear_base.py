@@ -1,0 +1,54 @@
+"""The base of the models whose scores are a linear map of a user's weighted items."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from recbole_ext.models.base import HistoryRecommender
+from recbole_ext.ops.ranking import in_blocks
+from recbole_ext.ops.sparse import weighted_sums
+
+LARGEST_TABLE = 1 << 29
+"""In numbers, which take 2 GB."""
+_AT_ONCE = 64  # The width at which a graph's product is quickest.
+
+
+class LinearRecommender(HistoryRecommender):
+    """Applying the map takes a pass over the data for each user, which makes ranking quadratic.
+
+    For more users than there are items, it is cheaper to write the map out, with a pass for each
+    item. That is done if the table fits.
+    """
+
+    n_inputs: int
+    _table: Tensor | None = None
+
+    def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
+        """The map's inputs, as [users, n_inputs]."""
+        raise NotImplementedError
+
+    def apply_map(self, profiles: sp.csr_array) -> Tensor:
+        """[users, n_inputs] → [users, items]."""
+        raise NotImplementedError
+
+    def columns(self, items: sp.csr_array) -> Tensor:
+        """Rows that each mark one item → the map's [n_inputs, those items]."""
+        raise NotImplementedError
+
+    def expect(self, n_users: int) -> None:
+        fits = self.n_inputs * self.n_items <= LARGEST_TABLE
+        if self._table is None and fits and n_users > self.n_items:
+            table = self.nothing.detach().new_empty(self.n_inputs, self.n_items)
+            marks = sp.eye_array(self.n_items, dtype=np.float32, format="csr")
+            for start in range(0, self.n_items, _AT_ONCE):
+                block = slice(start, start + _AT_ONCE)
+                table[:, block] = self.columns(marks[block])
+            self._table = table
+
+    def scores(self, histories: list[sp.csr_array]) -> Tensor:
+        profiles = self.profiles(histories)
+        if self._table is not None:
+            return weighted_sums(profiles, self._table)
+        blocks = in_blocks(np.arange(profiles.shape[0]), _AT_ONCE)
+        return torch.cat([self.apply_map(profiles[rows]) for rows in blocks])
