@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any
 
@@ -15,9 +16,11 @@ from recbole.data import create_dataset, data_preparation
 from recbole.utils import init_seed
 from tabulate import tabulate
 
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.integration.seams import tidy_trainers
 from recbole_ext.training.trainer import Trainer
 
+_FOR_GOOD = ExitStack()
 _SCRATCH = tempfile.TemporaryDirectory()
 
 
@@ -28,6 +31,7 @@ def parse(description: str | None, *datasets: str, **options: str) -> argparse.N
     for name, default in ({"data_path": "dataset"} | options).items():
         parser.add_argument(f"--{name}", default=default)
     arguments = parser.parse_args()
+    _FOR_GOOD.enter_context(reusing_memory())  # As in a fit, and for the peers too.
     del sys.argv[1:]  # RecBole's Config would read them as well.
     libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "recbole"))
     print(f"{platform.machine()}, {torch.get_num_threads()} threads, {libraries}")

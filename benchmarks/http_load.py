@@ -9,14 +9,13 @@ import asyncio
 import json
 import random
 import re
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 
 import numpy as np
 from tabulate import tabulate
 
+from benchmarks.processes import serving
 from recbole_ext import Recommender
 from recbole_ext.settings.table import task_of
 
@@ -66,15 +65,9 @@ def main() -> None:
     for folder in arguments.runs:
         recommender = Recommender.load(folder)
         pending = iter(list(requests(recommender, arguments.requests)))
-        command = [sys.executable, "-m", "recbole_ext", "serve", folder, "--port=0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                port = int(server.stdout.readline().rsplit(":", 1)[1])
-                rows.append(
-                    [recommender.model, len(recommender.items), *asyncio.run(load(port, pending))]
-                )
-            finally:
-                server.terminate()
+        with serving(folder) as port:
+            figures = asyncio.run(load(port, pending))
+        rows.append([recommender.model, len(recommender.items), *figures])
     headers = ["model", "items", "requests", "errors", "a second", "p50 ms", "p99 ms"]
     print(tabulate(rows, headers, floatfmt=".0f"))
 

@@ -4,19 +4,18 @@ The log is tab-separated, with the columns user_id, session_id, item_id and time
 """
 
 import argparse
-import multiprocessing
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
 
 import recbole_ext
-from recbole_ext.experiment.memory import peak_rss_mb
+from benchmarks.processes import in_own_process
+from recbole_ext.memory import peak_rss_mb
 
 COLUMNS = {"user": "user_id", "session": "session_id", "item": "item_id", "time": "timestamp_ms"}
 Work = Callable[[], object]
@@ -56,12 +55,11 @@ def measure(prepare: Callable[..., Work], *arguments: Any) -> tuple[float, int]:
     return time.perf_counter() - started, peak_rss_mb()
 
 
-def in_new_process(*job: Any, rounds: int = 1) -> tuple[float, int]:
+def median_of(*job: Any, rounds: int = 1) -> tuple[float, int]:
     """The median seconds, imports aside, and that process's peak memory, imports included."""
     results = []
     for _ in range(rounds):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results.append(pool.submit(measure, *job).result())
+        results.append(in_own_process(measure, *job))
     return sorted(results)[rounds // 2]
 
 
@@ -82,16 +80,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "clicks")
         rows = {
-            "pandas.read_csv": in_new_process(read_csv, log, None, rounds=5),
-            "pandas.read_csv, as text": in_new_process(read_csv, log, str, rounds=5),
-            "convert": in_new_process(convert, log, out, rounds=5),
-            "convert, 10× the rows": in_new_process(
+            "pandas.read_csv": median_of(read_csv, log, None, rounds=5),
+            "pandas.read_csv, as text": median_of(read_csv, log, str, rounds=5),
+            "convert": median_of(convert, log, out, rounds=5),
+            "convert, 10× the rows": median_of(
                 convert, tenfold(log, Path(folder, "large.tsv")), Path(folder, "large")
             ),
         }
         for model in "BPR", "SASRec":
-            rows[f"load for {model}"] = in_new_process(load, model, out, False, rounds=3)
-            rows[f"load for {model}, RecBole alone"] = in_new_process(load, model, out, True)
+            rows[f"load for {model}"] = median_of(load, model, out, False, rounds=3)
+            rows[f"load for {model}, RecBole alone"] = median_of(load, model, out, True)
     print(
         tabulate(
             [(name, *row) for name, row in rows.items()], ["", "seconds", "peak MB"], floatfmt=".3g"

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sized
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,8 +16,11 @@ import torch
 
 from benchmarks.common import load, trainer_of
 from recbole_ext import Recommender
+from recbole_ext.allocator import reusing_memory
+from recbole_ext.data.sizes import Sizes
 from recbole_ext.evaluation.ranking import rank
-from recbole_ext.experiment.memory import peak_rss_mb
+from recbole_ext.memory import peak_rss_mb
+from recbole_ext.models import funnel_rank
 from recbole_ext.ops.ranking import in_blocks
 from recbole_ext.serving import scorer
 from recbole_ext.serving.saving import save_model
@@ -24,7 +28,7 @@ from recbole_ext.training import evaluating
 
 
 class Stages:
-    """A stage that outlasts `patience` seconds is cut short, and its other batches are projected."""
+    """A stage that outlasts `patience` seconds is cut short, and the rest is projected."""
 
     def __init__(self, patience: float) -> None:
         self.rows: list[dict[str, Any]] = []
@@ -35,20 +39,21 @@ class Stages:
         gc.collect()
         Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from what is held.
         self._projected, started = 0.0, time.perf_counter()
-        yield
+        with reusing_memory():
+            yield
         seconds = time.perf_counter() - started + self._projected
         cut = self._projected > 0
         self.rows.append({"stage": stage, "seconds": seconds, "cut": cut, "mb": peak_rss_mb()})
 
-    def limited(self, batches: Sized) -> Iterator[Any]:
+    def limited(self, batches: Sized, times_as_patient: int = 1) -> Iterator[Any]:
         """The first batch bears what is done once, so the pace is taken from the later ones."""
         times = []
         for batch in batches:
             yield batch
             times.append(time.perf_counter())
-            if times[-1] - times[0] > self._patience:
+            if times[-1] - times[0] > self._patience * times_as_patient:
                 pace = np.median(np.diff(times)) if len(times) < 8 else np.diff(times[2:]).mean()
-                self._projected = float(pace) * (len(batches) - len(times))
+                self._projected += float(pace) * (len(batches) - len(times))
                 return
 
 
@@ -61,8 +66,12 @@ def train_and_save(model: str, dataset: Path, saved: Path, patience: float) -> l
         trainer = trainer_of(config, train)
     if hasattr(trainer.model, "complete_cascade"):  # The phase that costs more.
         trainer.model.complete_cascade()
+
+    def some_lessons(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        return stages.limited(list(in_blocks(rows, size)), times_as_patient=8)
+
     if trainer.model.steps():
-        with stages.timing("epoch"):
+        with stages.timing("epoch"), patch.object(funnel_rank, "in_blocks", some_lessons):
             trainer._train_epoch(stages.limited(train), 0)
 
     def rank_some(loader: Any, *others: Any) -> np.ndarray:
@@ -75,7 +84,7 @@ def train_and_save(model: str, dataset: Path, saved: Path, patience: float) -> l
         trainer._train_data = train
         trainer._save_checkpoint(0, saved_model_file=Path(folder, "best.pth"))
         save_model(saved, config, trainer.model, train.dataset, valid.dataset)
-    return stages.rows
+    return [row | {"sizes": astuple(Sizes.of(train.dataset.split))} for row in stages.rows]
 
 
 def recommend(saved: Path, patience: float) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """The share of a COIR epoch that goes to drawing its samples."""
 
 from benchmarks.common import load, parse, seconds, trainer_of
-from recbole_ext.experiment.memory import peak_rss_mb
+from recbole_ext.memory import peak_rss_mb
 from recbole_ext.settings import properties
 
 

@@ -1,6 +1,7 @@
 # The plugin's own keys, for every model. RecBole's overall.yaml gives the rest.
 output_dir: ~               # The run's folder. By default, a new one under checkpoint_dir.
 refit: False                # True: train again on train + valid, and test that. all: then on every event.
+memory_limit: ~             # GB. A run that is estimated to need more is refused. By default, what is free.
 
 protocol: ~                 # Whether RecBole's models use our split. By default, the data decides.
 exclude: purchased          # visited: rankings leave out what the user has touched in any behavior.

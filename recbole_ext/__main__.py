@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from recbole_ext import cli
-from recbole_ext.integration.ray_stand_in import ray_stand_in, ray_works
+from recbole_ext.integration.stand_ins import ray_stand_in, ray_works
 
 
 def main() -> int:

@@ -36,7 +36,11 @@ def check_on(device):
         return loss
 
     for settings in RUNS:
-        settings = QUICK | {"dataset": "shop", "epochs": 1, "use_gpu": True} | settings
+        settings = (
+            QUICK
+            | {"dataset": "shop", "epochs": 1, "train_batch_size": 256, "use_gpu": True}
+            | settings
+        )
         if settings["model"] == "RAGGNN":
             settings["dropout_prob"] = 0  # A GPU draws other masks.
         expected = recbole_ext.run(**settings | {"use_gpu": False})

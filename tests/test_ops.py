@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recbole_ext.errors import DivergedError
-from recbole_ext.ops import ranking, softmax
+from recbole_ext.ops import graph, ranking, softmax
 from recbole_ext.ops.convolution import convolve
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k
@@ -26,8 +26,9 @@ def assert_same_with_gradients(fast, plain, inputs):
     torch.testing.assert_close(*(torch.autograd.grad(y, inputs, upstream) for y in (fast, plain)))
 
 
+@pytest.mark.parametrize("in_blocks", [False, True])
 @given(seeds, st.integers(1, 3), st.booleans(), st.booleans(), st.sampled_from([0, 0.1, 0.6]))
-def test_propagation_matches_dense_matrices(seed, n_graphs, shared, sliced, density):
+def test_propagation_matches_dense_matrices(in_blocks, seed, n_graphs, shared, sliced, density):
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     matrices = [sp.csr_array(rng.random((7, 9)) < density) for _ in range(n_graphs)]
@@ -37,7 +38,10 @@ def test_propagation_matches_dense_matrices(seed, n_graphs, shared, sliced, dens
     inputs = [x if shared else x[k::n_graphs] for k in range(n_graphs)]
     products = [dense_propagation(m)(own) for m, own in zip(matrices, inputs, strict=True)]
     plain = (torch.stack(products, dim=1) + torch.stack(inputs, dim=1)).flatten(0, 1)
-    graphs = Graphs(matrices)
+    with patch.multiple(
+        graph, _CACHED_ROWS=2, _SHORTEST_BAG=1, _FEWEST_BLOCKS=2 if in_blocks else 99
+    ):
+        graphs = Graphs(matrices)
     fast = graphs(x, rows) + graphs.take(x, rows)
     assert_same_with_gradients(fast, plain[rows] if sliced else plain, [x])
 

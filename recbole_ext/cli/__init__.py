@@ -1,5 +1,7 @@
 """The `recbole-ext` command. It parses arguments and prints; the work is done elsewhere."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -38,6 +40,7 @@ The second form runs an unmodified RecBole script with the plugin loaded.
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status: 2 for wrong input, 1 for a run that failed."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    atexit.register(gc.freeze)  # Or Python takes a second to sort through torch's objects.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Ids and paths may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

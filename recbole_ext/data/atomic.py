@@ -1,9 +1,12 @@
 """Reads the rows of an atomic file. One line is always one row, so errors can name it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -28,60 +31,74 @@ def read_columns(
             Elsewhere they mark a missing value.
         required: columns that every row must fill.
     """
-    places = {column: place for place, column in enumerate(header.types)}
-    blocks = []
-    for numbers, rows, has_quotes in _split_blocks(header):
-        block = {}
-        for column in columns:
-            is_float = header.types[column] == "float"
-            cells = pc.list_element(rows, places[column])
-            if is_float or column in ids:
-                cells = pc.utf8_trim_whitespace(cells)
-            if has_quotes:
-                cells = _unquote(cells, header.separator)
-            missing = pc.is_in(cells, pa.array([""] if column in ids else MISSING_VALUES))
-            if pc.any(missing).as_py():
-                if column in required:
-                    raise _fault(header, numbers, missing, f"{column} has no value.")
-                cells = pc.if_else(missing, None, cells)
-            block[column] = _to_floats(cells, header, numbers, column) if is_float else cells
-            if is_float and column in required and not np.isfinite(block[column]).all():
-                raise _fault(
-                    header, numbers, ~np.isfinite(block[column]), f"{column} is not finite."
-                )
-        blocks.append(pa.table(block))
-    return pa.concat_tables(blocks)
+    blocks, read = _blocks(header), partial(_read_block, header, columns, ids, required)
+    tables: list[pa.Table] = []
+    with ThreadPoolExecutor(n_threads := min(pa.cpu_count(), 8)) as pool, closing(blocks):
+        while some := list(islice(blocks, 2 * n_threads)):
+            tables += pool.map(read, some)
+    return pa.concat_tables(tables)
 
 
-def _split_blocks(header: Header) -> Iterator[tuple[np.ndarray, pa.ListArray, bool]]:
-    """Blocks of line numbers, those lines' cells, and whether a quote is among them."""
-    separator, width = header.separator, len(header.types)
+@dataclass(frozen=True)
+class _Block:
+    """Whole lines."""
+
+    text: str
+    first_line: int
+    header_text: str
+
+
+def _blocks(header: Header) -> Generator[_Block, None, None]:
+    """The last is empty, so that a file without rows still gives columns."""
     with open_text(header.path, header.encoding) as file:
         *_, header_text = (line.lstrip("\ufeff").rstrip("\n") for line in islice(file, header.line))
         first = header.line + 1
-        for text in _blocks(file):
-            lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
-            numbers = np.arange(first, first + len(lines))
-            first += len(lines)
-
-            # Empty rows say nothing, nor does the header where files were joined.
-            content = pc.utf8_rtrim(lines, separator + " \t")
-            kept = pc.and_(pc.not_equal(content, ""), pc.not_equal(lines, header_text))
-            lines, numbers = lines.filter(kept), numbers[np.asarray(kept)]
-            has_quotes = '"' in text
-            if has_quotes:
-                lines = _shield_quoted_separators(lines, separator, width)
-            rows = pc.split_pattern(lines, separator)
-            if np.any(np.asarray(rows.value_lengths()) != width):
-                rows = _even_out(lines, rows, header, numbers)
-            yield numbers, rows, has_quotes
+        while text := file.read(_BLOCK_CHARACTERS) + file.readline():
+            yield _Block(text, first, header_text)
+            first += text.count("\n")
+        yield _Block("", first, header_text)
 
 
-def _blocks(file: TextIO) -> Iterator[str]:
-    """Whole lines, and at last an empty block, so that a file without rows still gives columns."""
-    while block := file.read(_BLOCK_CHARACTERS) + file.readline():
-        yield block
-    yield ""
+def _read_block(
+    header: Header,
+    columns: Collection[str],
+    ids: Collection[str],
+    required: Collection[str],
+    block: _Block,
+) -> pa.Table:
+    (numbers, rows), table = _split(header, block), {}
+    for column in columns:
+        is_float = header.types[column] == "float"
+        cells = pc.list_element(rows, list(header.types).index(column))
+        if is_float or column in ids:
+            cells = pc.utf8_trim_whitespace(cells)
+        if '"' in block.text:
+            cells = _unquote(cells, header.separator)
+        missing = pc.is_in(cells, pa.array([""] if column in ids else MISSING_VALUES))
+        if pc.any(missing).as_py():
+            if column in required:
+                raise _fault(header, numbers, missing, f"{column} has no value.")
+            cells = pc.if_else(missing, None, cells)
+        table[column] = _to_floats(cells, header, numbers, column) if is_float else cells
+        if is_float and column in required and not np.isfinite(table[column]).all():
+            raise _fault(header, numbers, ~np.isfinite(table[column]), f"{column} is not finite.")
+    return pa.table(table)
+
+
+def _split(header: Header, block: _Block) -> tuple[np.ndarray, pa.ListArray]:
+    """The numbers of the lines that are rows, and their cells."""
+    separator, width = header.separator, len(header.types)
+    lines = pc.split_pattern(pa.array([block.text.removesuffix("\n")]), "\n").values
+    # Empty rows say nothing, nor does the header where files were joined.
+    content = pc.utf8_rtrim(lines, separator + " \t")
+    kept = pc.and_(pc.not_equal(content, ""), pc.not_equal(lines, block.header_text))
+    lines, numbers = lines.filter(kept), block.first_line + np.flatnonzero(kept)
+    if '"' in block.text:
+        lines = _shield_quoted_separators(lines, separator, width)
+    rows = pc.split_pattern(lines, separator)
+    if np.any(np.asarray(rows.value_lengths()) != width):
+        rows = _even_out(lines, rows, header, numbers)
+    return numbers, rows
 
 
 def _even_out(

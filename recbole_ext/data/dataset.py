@@ -12,13 +12,16 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.data import catalogue
 from recbole_ext.data.events import UNUSED, index_behaviors, index_ids, read_events
 from recbole_ext.data.known import KnownEvents, trained_through
+from recbole_ext.data.sizes import guess_rows, loading_needs
 from recbole_ext.data.source import Source
 from recbole_ext.data.split import Part, split_events
 from recbole_ext.data.tags import listed_items, read_tags
 from recbole_ext.errors import InputError
+from recbole_ext.memory import allowed_bytes, require
 
 _NO_FILTER = None, "[0,inf)"
 
@@ -37,6 +40,7 @@ class BehaviorDataset(KnownEvents, Dataset):
     """Which of `build`'s datasets this is."""
     _tags: sp.csr_array | None = None
 
+    @reusing_memory()
     def _from_scratch(self) -> None:
         self._get_preset()
         self._get_field_from_config()
@@ -50,6 +54,8 @@ class BehaviorDataset(KnownEvents, Dataset):
         if source.needs_fetching:
             catalogue.fetch(source, self.config["show_progress"])
         files = source.inter_files(self.benchmark_filename_list)
+        needs = loading_needs(sum(map(guess_rows, files)))
+        require(f"Loading {source.name}", needs, allowed_bytes(self.config["memory_limit"]))
         events, texts = read_events(files, self.config)
         events = self._filter_by_counts(events)
 

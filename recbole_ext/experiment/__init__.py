@@ -50,8 +50,8 @@ def resume(run_folder: str | Path, *, config_files: Files = None, **settings: An
 
     A finished one is only read, unless it lacks its servable model: then that is saved.
 
-    `settings` may repeat the run's own. Only `data_path`, `show_progress`, `use_gpu` and `gpu_id`
-    may differ from them.
+    `settings` may repeat the run's own. Only `data_path`, `show_progress`, `use_gpu`, `gpu_id` and
+    `memory_limit` may differ from them.
     """
     started = time.perf_counter()
     given = read_config_files(config_files) | parse_values(settings)

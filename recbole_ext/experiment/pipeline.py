@@ -17,14 +17,15 @@ from recbole.utils import get_trainer, init_seed
 from tqdm import tqdm
 
 from recbole_ext import ranks
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
 from recbole_ext.evaluation.ranking import SLICES
 from recbole_ext.experiment.folder import Result, RunFolder
-from recbole_ext.experiment.memory import peak_rss_mb
 from recbole_ext.experiment.predictions import save_predictions
 from recbole_ext.integration.config import make_config, resolved_settings
 from recbole_ext.integration.seams import tidy_trainers
+from recbole_ext.memory import peak_rss_mb
 from recbole_ext.models.base import Stepwise
 from recbole_ext.serving.saving import save_model
 from recbole_ext.settings.parsing import Settings
@@ -83,6 +84,7 @@ def make_trainer(config: Config, train: Dataset) -> Trainer:
     return extend(get_trainer(config["MODEL_TYPE"], config["model"]))(config, model)
 
 
+@reusing_memory()
 def _fit(config: Config, predictions: Path | None, servable: Path | None, path: Path) -> Result:
     """Train into the checkpoint `path`, or on from it. Test if there is a file for predictions."""
     started = time.perf_counter()

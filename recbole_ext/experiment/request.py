@@ -14,7 +14,7 @@ from recbole_ext.settings.table import MODELS
 
 Files = str | Path | Iterable[str | Path] | None
 
-INCIDENTAL = "data_path", "show_progress", "use_gpu", "gpu_id"
+INCIDENTAL = "data_path", "show_progress", "use_gpu", "gpu_id", "memory_limit"
 """The settings that say where and how a run is made, and not what it is."""
 
 

@@ -3,18 +3,19 @@
 from typing import Any
 
 import torch
-from recbole.model.general_recommender.lightgcn import LightGCN
 from torch import Tensor
 
-from recbole_ext.integration.patching import Function, wrap
+from recbole_ext.integration.patching import Function, on_model, wrap
 
 
 def install() -> None:
-    wrap(LightGCN, "forward")(_forward)
+    on_model("general", "LightGCN", lambda model: wrap(model, "forward")(_forward))
 
 
 def _forward(original: Function, model: Any) -> tuple[Tensor, ...]:
     """The same weights are added in the same order, so even the rounding is RecBole's."""
+    from recbole.model.general_recommender import LightGCN
+
     from recbole_ext.ops.sparse import symmetric_product
 
     matrix = model.norm_adj_matrix

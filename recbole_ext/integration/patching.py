@@ -1,9 +1,11 @@
-"""The two ways in which the plugin changes a function of RecBole's."""
+"""The ways in which the plugin changes a function of RecBole's."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any
+
+from wrapt import register_post_import_hook
 
 Function = Callable[..., Any]
 
@@ -22,6 +24,12 @@ def wrap(owner: Any, name: str) -> Callable[[Function], Function]:
         return wrapper
 
     return replace
+
+
+def on_model(family: str, name: str, change: Callable[[Any], object]) -> None:
+    """Change one of RecBole's models once it is imported. Importing a family takes a second."""
+    module = f"recbole.model.{family}_recommender.{name.lower()}"
+    register_post_import_hook(lambda imported: change(getattr(imported, name)), module)
 
 
 def run_within(context: Callable[[], AbstractContextManager[Any]], owner: Any, *names: str) -> None:

@@ -17,12 +17,16 @@ from recbole.config import Config
 from recbole.data.dataset import Dataset, SequentialDataset
 from recbole.evaluator import Collector
 from recbole.trainer import Trainer, hyper_tuning
-from recbole.utils import FeatureType, get_model
+from recbole.utils import FeatureType
 
-from recbole_ext.integration.patching import Function, run_within, wrap
-from recbole_ext.integration.ray_stand_in import ray_stand_in, report
+from recbole_ext.integration.patching import Function, on_model, run_within, wrap
+from recbole_ext.integration.stand_ins import ray_stand_in, report
 
-_MODELS_THAT_LOAD_CHECKPOINTS = "ConvNCF", "NAIS", "NeuMF", "RaCT", "KD_DAGFM", "S3Rec"
+_MODELS_THAT_LOAD_CHECKPOINTS = {
+    **dict.fromkeys(["ConvNCF", "NAIS", "NeuMF", "RaCT"], "general"),
+    "KD_DAGFM": "context_aware",
+    "S3Rec": "sequential",
+}
 
 
 def install() -> None:
@@ -112,8 +116,8 @@ def _repair_torch() -> None:
     run_within(
         trusting_checkpoints, sys.modules["recbole.quick_start.quick_start"], "load_data_and_model"
     )
-    for model in _MODELS_THAT_LOAD_CHECKPOINTS:
-        run_within(trusting_checkpoints, get_model(model), "__init__")
+    for name, family in _MODELS_THAT_LOAD_CHECKPOINTS.items():
+        on_model(family, name, lambda model: run_within(trusting_checkpoints, model, "__init__"))
 
 
 def _repair_hyperopt() -> None:

@@ -1,5 +1,6 @@
 """Registers our models, datasets, loaders and trainer where RecBole looks for them."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -131,6 +132,11 @@ def _create_samplers(
 ) -> Any:
     if not config["protocol"]:
         return original(config, dataset, parts)
+    if config["model"] in MODELS:  # Every way to train comes by here, before a model is built.
+        from recbole_ext.data.sizes import Sizes
+        from recbole_ext.training.footprint import check_fits
+
+        check_fits(config, Sizes.of(dataset.split))
     # Our loaders need no sampler, and RecBole's are slow to build.
     train = valid = test = None
     if set(config["eval_args"]["mode"].values()) - {"full", "labeled"}:
@@ -171,6 +177,7 @@ def _load_with_checked_ids(original: Function, model_file: str) -> Any:
     state = checkpoint.load(model_file)
 
     def create_dataset(config: Config) -> Dataset:
+        config["memory_limit"] = math.inf  # The estimate is for training.
         dataset = recbole.data.create_dataset(config)
         checkpoint.check_ids(state, dataset)
         return dataset

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from typing_extensions import Self
 
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.sizes import Sizes
+from recbole_ext.memory import Needs
 
 T = TypeVar("T")
 
@@ -42,6 +44,11 @@ class Phase:
 
 class Stepwise:
     """A model that trains in phases, and learns from each batch by a sequence of steps."""
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """The peak bytes of a run beyond its data, on the low side, by the setting to lower."""
+        return {}
 
     def phases(self) -> list[Phase]:
         return [Phase()]

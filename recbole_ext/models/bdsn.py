@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from recbole_ext.data.click_loaders import SEEN, WINDOW
 from recbole_ext.data.clicks import GAPS, ClickDataset
 from recbole_ext.data.histories import median_gap
+from recbole_ext.data.sizes import Sizes
+from recbole_ext.memory import Needs
 from recbole_ext.models.base import Step
 from recbole_ext.models.features import FeatureEmbedding
 from recbole_ext.models.session_base import SessionRecommender
@@ -74,6 +76,14 @@ class BDSN(SessionRecommender):
             _mlp([3 * shared, *config["mlp_hidden_size"]]) if config["head"] == "mlp" else None
         )
 
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """The ids' table with its gradient and Adam's moments, and every item's v for serving."""
+        return {
+            "embedding_size": 16 * config["embedding_size"] * sizes.items,
+            "shared_size": 4 * (config["shared_size"] + config["hidden_size"]) * sizes.items,
+        }
+
     def user_vectors(self, batch: Interaction) -> Tensor:
         """u for each sample. A row of the histories may serve several, as `WindowLoader` says."""
         sessions = self.sessions(batch)
@@ -105,6 +115,7 @@ class BDSN(SessionRecommender):
         """`logits` for a single u. With u fixed, the MLP's first layer is a smaller one on v."""
         assert self.mlp is not None
         first, *others = self.mlp
+        assert isinstance(first, nn.Linear)
         on_u, on_v, on_product = first.weight.chunk(3, dim=1)
         weight, bias = torch.addcmul(on_v, on_product, u), torch.addmv(first.bias, on_u, u)
         rest = nn.Sequential(*others)

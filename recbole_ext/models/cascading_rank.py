@@ -1,7 +1,7 @@
 """CascadingRank (Ko et al., arXiv 2502.11335): personalized ranking along the funnel."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,9 @@ class CascadingRank(LinearRecommender):
         # No eigenvalue of Â exceeds 1 in size, so each trip there and back shrinks the error by γ².
         steps = math.log(config["tolerance"], self.gamma) if self.gamma else 0
         self.n_trips = max(math.ceil(steps / 2) - 1, 0)
-        self.graphs: Any = nn.ModuleList(Graphs([history > 0]) for history in self.histories)
-        self.item_scales = [graph.side_scales()[ITEMS].flatten().numpy() for graph in self.graphs]
+        graphs = [Graphs([history > 0]) for history in self.histories]
+        self.graphs: Any = nn.ModuleList(graphs)
+        self.item_scales = [graph.side_scales()[ITEMS].flatten().numpy() for graph in graphs]
         self.n_inputs = len(self.graphs) * self.n_items
 
     def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
@@ -62,26 +63,20 @@ class CascadingRank(LinearRecommender):
         pulls = [marks] + [torch.zeros_like(marks)] * (len(self.graphs) - 1)
         return torch.cat(list(self._cascade(self.graphs[::-1], pulls))[::-1])
 
-    def _cascade(self, graphs: Iterable[Graphs], pulls: Iterable[Tensor]) -> Iterator[Tensor]:
+    def _cascade(self, graphs: Sequence[Graphs], pulls: Sequence[Tensor]) -> Iterator[Tensor]:
         """The items' part of each r, for [items, n] `pulls` in the place of α q."""
-        users: Any = None
-        items: Any = None
-        last = None
-        for graph, pull in zip(graphs, pulls, strict=True):
-            pull = pull.unsqueeze(1)
-            if last is not None:  # Only now is the users' part of the last r needed.
-                heard = self._step(last, USERS, items)
-                users = (heard if users is None else heard.add_(users)).mul_(self.beta)
-                pull = self._step(graph, ITEMS, users).add_(items, alpha=self.beta).add_(pull)
-            items, last = pull, graph
+        users, items = pulls[0].new_zeros(()), pulls[0].new_zeros(())
+        for k, graph in enumerate(graphs):
+            pull = pulls[k].unsqueeze(1)
+            if k:  # Only now is the users' part of the last r needed.
+                users = users.add(graphs[k - 1].spread(USERS, items), alpha=self.gamma) * self.beta
+                pull = pull + self.beta * items + self.gamma * graph.spread(ITEMS, users)
+            items = pull
             for _ in range(self.n_trips):
-                items = self._step(graph, ITEMS, self._step(graph, USERS, items)).add_(pull)
+                items = pull.add(
+                    graph.spread(ITEMS, graph.spread(USERS, items)), alpha=self.gamma**2
+                )
             yield items.squeeze(1)
-
-    def _step(self, graph: Graphs, side: int, others: Tensor) -> Tensor:
-        """One side of γ Â x, from the other side of x."""
-        scales = graph.side_scales()
-        return graph.hear(side, others * scales[1 - side]).mul_(self.gamma * scales[side])
 
     def _dense(self, rows: sp.csr_array) -> Tensor:
         return torch.from_numpy(rows.T.toarray(order="C")).to(self.nothing.device)

@@ -12,7 +12,9 @@ from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.sizes import Sizes
 from recbole_ext.data.walks import CONFIDENCE, DRAWN, IS_INDIRECT, ITEM_WALKS, WALKS, shared_tags
+from recbole_ext.memory import Needs
 from recbole_ext.models.base import EmbeddingRecommender, Step
 from recbole_ext.ops.losses import squared_norm
 from recbole_ext.ops.rows import distinct, normalized, select, triple_scores
@@ -37,6 +39,14 @@ class COIR(EmbeddingRecommender):
             no_tags = sp.csr_array((self.n_users, tags.shape[1]), dtype=np.float32)
             self.tags = sp.vstack([no_tags, idf_weighted(tags)], format="csr")
             self.tag_embedding = nn.Parameter(0.01 * torch.randn(tags.shape[1], size))
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """E, its gradients and Adam's moments; and the rows that a batch's walks reach."""
+        row, nodes = 4 * config["embedding_size"], sizes.users + sizes.items
+        reached = 1 + config["max_order"] + config["train_neg_sample_args"]["sample_num"]
+        walks = min(config["train_batch_size"], nodes * config["n_walks"])
+        return {"embedding_size": 6 * row * nodes, "train_batch_size": 2 * row * walks * reached}
 
     def node_vectors(self, nodes: Tensor) -> Tensor:
         """θ or φ. For a softmax they have the length at which a product is cosine / temperature."""

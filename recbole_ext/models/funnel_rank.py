@@ -21,7 +21,9 @@ from typing_extensions import Self
 from recbole_ext.data.hiding import hide_purchases
 from recbole_ext.data.histories import Histories, median_gap, ranges
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.sizes import Sizes
 from recbole_ext.errors import InputError
+from recbole_ext.memory import Needs
 from recbole_ext.models.base import RowScoring, Step, Stepwise
 from recbole_ext.models.evidence import Evidence, at_items
 from recbole_ext.models.item_models import ItemModels
@@ -76,6 +78,16 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         self.standardize = _Standardize(size, eps=1e-2, momentum=None, affine=False)
         layers = nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         self.ranker = nn.Sequential(*layers, nn.Linear(width, 1, bias=False))
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """Two sets of item models, one of them in the making; and the lessons, in half floats."""
+        rank, queries = min(config["embedding_size"], sizes.items), config["n_queries"]
+        cells = min(queries, sizes.purchases) * min(config["n_candidates"], sizes.items)
+        return {
+            "embedding_size": 16 * rank * sizes.items,
+            "n_queries": 2 * cells * 10 * sizes.behaviors,
+        }
 
     def forward(self, features: Tensor) -> Tensor:
         """[users, candidates, features] → [users, candidates]."""
@@ -149,7 +161,8 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         """Each round's features come from models that were made without what it hides."""
         config, rng = self.config, np.random.default_rng(self.config["seed"])
         rounds = hide_purchases(self.dataset, config["forget_share"], rng)
-        parts, wanted = [], config["n_queries"]
+        parts: list[tuple[Tensor, ...]] = []
+        wanted = config["n_queries"]
         for _, (events, targets) in zip(range(config["max_rounds"]), rounds, strict=False):
             users = np.flatnonzero(np.diff(targets.indptr))
             users = np.sort(rng.permutation(users)[:wanted])

@@ -15,10 +15,13 @@ from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.loaders import CANDIDATES
+from recbole_ext.data.sizes import Sizes
 from recbole_ext.errors import InputError
+from recbole_ext.memory import Needs
 from recbole_ext.models.base import EmbeddingRecommender, Step
-from recbole_ext.ops.graph import Graphs, Newcomers, recording
+from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.losses import squared_norm
+from recbole_ext.ops.newcomers import Newcomers, recording
 from recbole_ext.ops.sparse import union
 
 MakeGraphs = Callable[[list[sp.csr_array]], Graphs]
@@ -26,6 +29,9 @@ MakeGraphs = Callable[[list[sp.csr_array]], Graphs]
 
 class GraphRecommender(EmbeddingRecommender):
     """A table E of node embeddings, trained on a positive and its negatives for each behavior."""
+
+    tables_a_behavior = 3
+    """How many tensors of E's size a step holds at its peak, as measured."""
 
     def __init__(self, config: Config, dataset: KnownEvents, n_tables: int = 1) -> None:
         super().__init__(config, dataset)
@@ -36,6 +42,17 @@ class GraphRecommender(EmbeddingRecommender):
             torch.empty(self.n_nodes * n_tables, config["embedding_size"])
         )
         self.reset_embedding()
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        row = 4 * config["embedding_size"]
+        tables = 4 + cls.tables_a_behavior * sizes.behaviors  # 4: E, its gradient and Adam's.
+        triples = min(config["train_batch_size"], sizes.users) * sizes.behaviors
+        negatives = config["train_neg_sample_args"]["sample_num"]
+        return {
+            "embedding_size": row * tables * (sizes.users + sizes.items),
+            "train_batch_size": row * triples * (2 + negatives),
+        }
 
     def connect(self, matrices: list[sp.csr_array], make: MakeGraphs = Graphs) -> None:
         """Build the model's graphs from each behavior's users × items."""

@@ -5,12 +5,12 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from recbole_ext.memory import GB, free_bytes
 from recbole_ext.models.base import HistoryRecommender
 from recbole_ext.ops.ranking import in_blocks
 from recbole_ext.ops.sparse import weighted_sums
 
-LARGEST_TABLE = 1 << 29
-"""In numbers, which take 2 GB."""
+_LARGEST_TABLE = 2 * GB
 _AT_ONCE = 64  # The width at which a graph's product is quickest.
 
 
@@ -37,8 +37,9 @@ class LinearRecommender(HistoryRecommender):
         raise NotImplementedError
 
     def expect(self, n_users: int) -> None:
-        fits = self.n_inputs * self.n_items <= LARGEST_TABLE
-        if self._table is None and fits and n_users > self.n_items:
+        if self._table is not None or n_users <= self.n_items:
+            return
+        if 4 * self.n_inputs * self.n_items <= min(_LARGEST_TABLE, free_bytes() / 2):
             table = self.nothing.detach().new_empty(self.n_inputs, self.n_items)
             marks = sp.eye_array(self.n_items, dtype=np.float32, format="csr")
             for start in range(0, self.n_items, _AT_ONCE):

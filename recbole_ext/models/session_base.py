@@ -9,6 +9,8 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
 
+from recbole_ext.data.sizes import Sizes
+from recbole_ext.memory import Needs
 from recbole_ext.models.base import Caching, Step, Stepwise
 from recbole_ext.ops.losses import squared_sum
 from recbole_ext.ops.rows import normalized
@@ -49,6 +51,12 @@ class SessionEncoder(SessionRecommender):
         self.recency = nn.Parameter(by_age) if config["click_residual"] else None
         counts = dataset.inter_feat[self.ITEM_ID].bincount(minlength=self.n_items)
         self.popularity = counts / counts.sum()
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """The table, its gradients and Adam's moments; and the layers' states for one click."""
+        row, batch = 4 * config["embedding_size"], min(config["train_batch_size"], sizes.purchases)
+        return {"embedding_size": 5 * row * sizes.items, "train_batch_size": 50 * row * batch}
 
     def sessions(self, interaction: Interaction) -> Sessions:
         return super().sessions(interaction).to(self.embedding.device)

@@ -1,9 +1,8 @@
 """The propagation operator that all graph models share."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from unittest.mock import patch
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +15,10 @@ from recbole_ext.ops.sparse import symmetric, weighted_sums
 
 USERS, ITEMS = 0, 1
 """The two sides of a graph."""
+_CACHED_ROWS = 1 << 14
+"""Of a table, as many as stay in a CPU's cache."""
+_FEWEST_BLOCKS = 8
+_SHORTEST_BAG = 16
 
 
 class Graphs(nn.Module):
@@ -29,23 +32,29 @@ class Graphs(nn.Module):
     """
 
     offsets: Tensor
-    neighbours: Tensor
-    """Each row's, counted from the other side's first row."""
     scale: Tensor
 
     def __init__(self, interactions: Sequence[sp.csr_array]) -> None:
         """Each matrix is users × items. Where its entries are matters, not their values."""
         super().__init__()
-        self._matrix = _interleave([_adjacency(matrix) for matrix in interactions])
+        self._matrix = interleave([_adjacency(matrix) for matrix in interactions])
         self._measure(self._matrix.indptr, interactions)
         scale, degrees = self.scale.squeeze(1).numpy(), np.diff(self._matrix.indptr)
         self._matrix.data = np.repeat(scale, degrees) * scale[self._matrix.indices]
+        self.bags: Any = nn.ModuleList(nn.ModuleList(self._bags(side)) for side in (USERS, ITEMS))
 
-        n_edges = self._matrix.nnz // 2
-        self._edges = slice(0, n_edges), slice(n_edges, None)
-        neighbours = torch.tensor(self._matrix.indices)
-        neighbours[self._edges[USERS]] -= self.sides[ITEMS].start
-        self.register_buffer("neighbours", neighbours, persistent=False)
+    def _bags(self, side: int) -> Iterator["_Bags"]:
+        """A large table of senders is read a block at a time, if each block still has work."""
+        own, others = self.sides[side], self.sides[1 - side]
+        mean_degree = self._matrix.nnz // 2 // (own.stop - own.start)
+        count = min((others.stop - others.start) // _CACHED_ROWS, mean_degree // _SHORTEST_BAG)
+        if count < _FEWEST_BLOCKS:
+            part = self._matrix[own]
+            yield _Bags(part.indices - others.start, part.indptr[:-1])
+            return
+        for start, stop in pairwise(np.linspace(others.start, others.stop, count + 1).astype(int)):
+            part = self._matrix[start:stop].tocsc()
+            yield _Bags(part.indices + int(start - others.start), part.indptr[own])
 
     def _measure(self, offsets: np.ndarray, interactions: Sequence[sp.csr_array]) -> None:
         self.n_graphs, self.n_rows = len(interactions), len(offsets) - 1
@@ -65,11 +74,28 @@ class Graphs(nn.Module):
             return symmetric(self._all_rows, self.take(x))
         if not x.is_cpu:  # A GPU makes the whole product sooner than the host slices it.
             return select(self(x), rows)
-        part = self._matrix[rows.numpy()]
-        columns = part.indices // (self.n_rows // len(x))
-        return weighted_sums(
-            sp.csr_array((part.data, columns, part.indptr), (len(rows), len(x))), x
+        is_item = rows >= self.sides[ITEMS].start
+        n_edges = (self.offsets[rows + 1] - self.offsets[rows])[is_item].sum()
+        if len(self.bags[ITEMS]) == 1 or n_edges < self._matrix.nnz / 8:
+            return self._sliced(x, rows)
+        # A large batch's items have most of the edges, so slicing theirs would save nothing.
+        copies = self.n_rows // len(x)
+        users = x[: self.sides[USERS].stop // copies].unflatten(0, (-1, self.n_graphs // copies))
+        items = select(
+            self.spread(ITEMS, users).flatten(0, 1), rows[is_item] - self.sides[ITEMS].start
         )
+        both = torch.cat([self._sliced(x, rows[~is_item]), items])
+        return select(both, is_item.argsort(stable=True).argsort())
+
+    def _sliced(self, x: Tensor, rows: Tensor) -> Tensor:
+        part = self._matrix[rows.numpy()]
+        entries = part.data, part.indices // (self.n_rows // len(x)), part.indptr
+        return weighted_sums(sp.csr_array(entries, (len(rows), len(x))), x)
+
+    def spread(self, side: int, others: Tensor) -> Tensor:
+        """One side of Â_k x from the other side of x: [other side, K or 1, d] → [side, K, d]."""
+        scales = self.side_scales()
+        return _Heard.apply(others * scales[1 - side], self, side) * scales[side]
 
     def take(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
         """`x` itself in the shape of `forward`'s result, for a residual connection."""
@@ -84,10 +110,10 @@ class Graphs(nn.Module):
         Each side is a call of its own, because threads get equal numbers of rows, and an item's
         row may be far longer than a user's.
         """
-        edges = self._edges[side]
-        offsets = self.offsets[self.sides[side]] - edges.start
-        table = sent.detach().flatten(0, 1)
-        sums = F.embedding_bag(self.neighbours[edges], table, offsets, mode="sum")
+        table, (first, *others) = sent.detach().flatten(0, 1), self.bags[side]
+        sums = first(table)
+        for bags in others:
+            sums += bags(table)
         return sums.unflatten(0, (-1, self.n_graphs))
 
     def side_scales(self) -> list[Tensor]:
@@ -110,37 +136,30 @@ class Graphs(nn.Module):
         return result
 
 
-class Newcomers(Graphs):
-    """New users as the only nodes. They hear from their items, and tell them nothing."""
+class _Bags(nn.Module):
+    """Sums some of each row's neighbours, which are counted from the other side's first row."""
 
-    def __init__(self, interactions: Sequence[sp.csr_array], messages: Iterator[Tensor]) -> None:
-        """Each propagation takes the next of `messages`, which `recording` gave."""
-        nn.Module.__init__(self)
-        self._matrix, self._messages = _interleave(list(interactions)), messages
-        self._measure(self._matrix.indptr, interactions)
+    neighbours: Tensor
+    offsets: Tensor
 
-    def hear(self, side: int, sent: Tensor) -> Tensor:
-        if side == ITEMS:
-            return sent[:0]
-        sums = weighted_sums(self._matrix, next(self._messages).flatten(0, 1))
-        return sums.unflatten(0, (-1, self.n_graphs))
+    def __init__(self, neighbours: np.ndarray, offsets: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("neighbours", torch.from_numpy(neighbours), persistent=False)
+        self.register_buffer("offsets", torch.tensor(offsets).to(self.neighbours), persistent=False)
+
+    def forward(self, table: Tensor) -> Tensor:
+        return F.embedding_bag(self.neighbours, table, self.offsets, mode="sum")
 
 
-@contextmanager
-def recording(model: nn.Module) -> Iterator[list[Tensor]]:
-    """What the items send in each of the model's propagations."""
-    messages = []
+class _Heard(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, sent: Tensor, graphs: Graphs, side: int) -> Tensor:
+        ctx.graphs, ctx.side = graphs, side
+        return graphs.hear(side, sent)
 
-    def hear(graphs: Graphs, side: int, sent: Tensor) -> Tensor:
-        if side == USERS:
-            messages.append(sent.clone())
-        return Graphs.hear(graphs, side, sent)
-
-    with ExitStack() as patches:
-        for module in model.modules():
-            if isinstance(module, Graphs):
-                patches.enter_context(patch.object(module, "hear", partial(hear, module)))
-        yield messages
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.graphs.hear(1 - ctx.side, grad.contiguous()), None, None
 
 
 def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
@@ -152,7 +171,7 @@ def _adjacency(interactions: sp.csr_array) -> sp.csr_array:
     return sp.block_array(blocks, format="csr")
 
 
-def _interleave(matrices: list[sp.csr_array]) -> sp.csr_array:
+def interleave(matrices: list[sp.csr_array]) -> sp.csr_array:
     """One matrix, whose entry (m·K + k, n·K + k) is entry (m, n) of matrix k."""
     count, (height, width) = len(matrices), matrices[0].shape
     spread = [

@@ -17,11 +17,12 @@ _FEW_SCORES = 1 << 15
 
 
 def rows_at_once(n_items: int, n_scores: int = 1 << 22) -> int:
-    """How many rows of all items' scores to make together: about `n_scores`, but 64 or more.
+    """How many rows of all items' scores to make together: those that make about `n_scores`.
 
-    With fewer, the time would go to reading a large catalogue's vectors over and over.
+    Each block reads all of a catalogue's vectors, so a large one gets 256 rows, if that takes no
+    more than 256 MB.
     """
-    return min(max(n_scores // n_items, 64), 4096)
+    return min(max(n_scores // n_items, min(256, (1 << 26) // n_items), 1), 4096)
 
 
 def in_blocks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, Stric
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.errors import FieldError, InputError, UnknownItemsWarning
 from recbole_ext.serving.recommender import Recommender
 from recbole_ext.serving.request import Unknown
@@ -171,7 +172,7 @@ def serve(recommender: Recommender, port: int) -> None:
     recommender.warm_up()
     # A web page could otherwise reach the server through a name that it points at loopback.
     app = TrustedHostMiddleware(make_app(recommender), [LOOPBACK, "localhost"])
-    with listener:
+    with listener, reusing_memory():
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(
             f"Serving {recommender.model} at http://{LOOPBACK}:{listener.getsockname()[1]}",

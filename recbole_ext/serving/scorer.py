@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.data.histories import ranges
 from recbole_ext.errors import InputError
 from recbole_ext.ops.ranking import in_blocks, rows_at_once, top_k
@@ -34,9 +36,10 @@ class Scorer:
         items, scores = _empty_lists(len(request.names), k)
         if not self._vectors and (count := np.count_nonzero(~request.is_cold)):
             self.network.model.expect(count)
-        for rows, block in self.scores(request):
-            excluded = self._excluded(request, rows, exclude)
-            items[rows], scores[rows] = _best(block, k, blocked, excluded)
+        with reusing_memory() if len(items) > self._block_size else nullcontext():
+            for rows, block in self.scores(request):
+                excluded = self._excluded(request, rows, exclude)
+                items[rows], scores[rows] = _best(block, k, blocked, excluded)
         return items, scores
 
     def nearest(self, queries: np.ndarray, k: int, blocked: Tensor | None) -> Lists:

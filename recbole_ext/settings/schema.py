@@ -50,6 +50,7 @@ class RunSettings(TypedDict):
     data_path: Name
     checkpoint_dir: Name
     output_dir: Name | None
+    memory_limit: Annotated[float, Field(gt=0)] | None
     encoding: str | None
     field_separator: Name
 

@@ -10,6 +10,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_ext import ranks
+from recbole_ext.allocator import reusing_memory
 from recbole_ext.data.clicks import ClickDataset
 from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.evaluation import Scores
@@ -26,6 +27,7 @@ class EvaluatingTrainer(recbole.trainer.Trainer):
     predictions: np.ndarray | None = None
     """Those lists' items, or the click probabilities of the latest evaluation."""
 
+    @reusing_memory()
     @torch.no_grad()
     def evaluate(
         self,

@@ -17,13 +17,13 @@ from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
 from recbole_ext import ranks
+from recbole_ext.allocator import pausing_collection, reusing_memory
 from recbole_ext.errors import DivergedError
 from recbole_ext.evaluation import Scores
 from recbole_ext.files import unique_name
 from recbole_ext.models.base import Phase, Step, Stepwise
 from recbole_ext.progress import transient_bar
 from recbole_ext.training import checkpoint, parallel
-from recbole_ext.training.allocator import keep_freed_memory
 from recbole_ext.training.evaluating import EvaluatingTrainer
 
 Epoch = dict[str, Any]
@@ -53,6 +53,7 @@ class Trainer(EvaluatingTrainer):
         self._handover: tuple[dict[str, Any], dict[str, Any]] | None = None
         self._resumed: checkpoint.Checkpoint | None = None
 
+    @pausing_collection()  # The first optimizer imports torch's compiler.
     def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
         if len(self.phases) > 1:
             self.learning_rate = self._phase_setting("learning_rate")
@@ -62,6 +63,7 @@ class Trainer(EvaluatingTrainer):
                 group["fused"] = True
         return optimizer
 
+    @reusing_memory()
     def fit(
         self,
         train_data: AbstractDataLoader,
@@ -145,7 +147,6 @@ class Trainer(EvaluatingTrainer):
         self, train_data: AbstractDataLoader, show_progress: bool
     ) -> tuple[float, ...]:
         """One epoch. Returns each step's loss, summed over the batches."""
-        keep_freed_memory()
         self.model.train()
         steps = parallel.share_epoch(self.model.steps(), train_data)
         totals = torch.zeros(len(steps), device=self.device)

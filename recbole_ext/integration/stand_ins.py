@@ -1,8 +1,11 @@
-"""RecBole imports Ray for one call, and the Ray that it pins no longer imports."""
+"""Stand-ins for two libraries that RecBole imports for a call or three.
+
+The Ray that it pins no longer imports, and scikit-learn takes a second to.
+"""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -36,11 +39,31 @@ def ray_works() -> bool:
     return True
 
 
+def ray_stand_in() -> AbstractContextManager[None]:
+    """Let Ray's imports succeed inside the block."""
+    return _standing_in(map(_StandIn, _MODULES))
+
+
+def deferring_sklearn() -> AbstractContextManager[None]:
+    """Inside the block, `from sklearn.metrics import f` gives an f that imports when called."""
+
+    def defer(name: str) -> Callable[..., Any]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *args, **options: getattr(import_module(module.__name__), name)(
+            *args, **options
+        )
+
+    module = ModuleType("sklearn.metrics")
+    vars(module)["__getattr__"] = defer
+    return _standing_in([module])
+
+
 @contextmanager
-def ray_stand_in() -> Iterator[None]:
-    """Let Ray's imports succeed inside the block, and leave no trace after it."""
-    added = [name for name in _MODULES if name not in sys.modules]
-    sys.modules.update({name: _StandIn(name) for name in added})
+def _standing_in(modules: Iterable[ModuleType]) -> Iterator[None]:
+    """For those that are not imported yet. It leaves no trace."""
+    added = {module.__name__: module for module in modules if module.__name__ not in sys.modules}
+    sys.modules.update(added)
     try:
         yield
     finally:
