@@ -14,8 +14,8 @@ from recbole_ext.training.footprint import estimate
 
 STAGES = "convert", "load", "epoch", "evaluate", "save", "recommend"
 SIZES = {"1x": 1, "3x": 3, "10x": 10}
-ALIBABA = Sizes(987_994, 4_162_024, behaviors=4, events=100_150_807, purchases=2_015_839)
-"""UserBehavior.csv, as Tianchi describes it."""
+ALIBABA = Sizes(1_000_000, 4_200_000, behaviors=4, events=100_000_000, purchases=2_000_000)
+"""The full UserBehavior.csv, in round numbers."""
 MOST_TIME, MOST_MEMORY = 15, 10
 """The targets at ten times the events."""
 

@@ -13,8 +13,9 @@ from recbole_ext.errors import DivergedError
 from recbole_ext.ops import graph, ranking, softmax
 from recbole_ext.ops.convolution import convolve
 from recbole_ext.ops.graph import Graphs
-from recbole_ext.ops.ranking import top_k
+from recbole_ext.ops.ranking import top_k, top_of_rows
 from recbole_ext.ops.rows import add_normalized, distinct, inner_products, normalized
+from recbole_ext.ops.sorting import stable_order
 from tests.plain_graphs import dense_propagation
 
 seeds = st.integers(0, 2**31)
@@ -102,3 +103,22 @@ def test_one_nan_score_is_an_error(item):
     scores[1, item] = math.nan
     with pytest.raises(DivergedError):
         top_k(scores, 10)
+
+
+@given(
+    st.lists(st.integers(0, 5)),
+    st.sampled_from([0, -3, 1.8e9, 1.8e18]),
+    st.sampled_from([1, 1e-20, 0.5, 1000, 2.0**51, 2.0**61]),
+)
+def test_stable_order_is_a_stable_argsort(steps, start, unit):
+    for keys in start + unit * np.array(steps, float), np.array(steps, np.int32):
+        assert stable_order(keys).tolist() == keys.argsort(kind="stable").tolist()
+
+
+@given(seeds, st.integers(0, 12))
+def test_top_of_rows_is_a_stable_sort_of_each_rows_entries(seed, k):
+    rng = np.random.default_rng(seed)
+    matrix = sp.csr_array(rng.integers(4, size=(5, 10)).astype(float))
+    for row, best in enumerate(top_of_rows(matrix, matrix.data, k)):
+        entries = range(*matrix.indptr[row : row + 2])
+        assert best.tolist() == (sorted(entries, key=lambda e: -matrix.data[e]) + [-1] * k)[:k]

@@ -14,6 +14,7 @@ from recbole_ext.data.sampler import NegativeSampler, PopularitySampler
 from recbole_ext.data.sequences import cut_histories
 from recbole_ext.data.split import Part
 from recbole_ext.errors import InputError
+from recbole_ext.ops.sorting import stable_order
 
 GAPS = "gap_list"
 """The key of the time from the click before, for each click of a history."""
@@ -91,7 +92,7 @@ class ClickDataset(BehaviorDataset):
         A click at the same time may be from the same page, and would give the label away.
         """
         split = self.split
-        events = np.argsort(split.user, kind="stable")
+        events = stable_order(split.user)
         is_click = split.behavior[events] == split.target
         ends = is_click.cumsum() - is_click
         if split.time is not None:

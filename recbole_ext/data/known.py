@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from recbole_ext.data.histories import Histories
 from recbole_ext.data.split import Part, Split
+from recbole_ext.ops.sorting import stable_order
 
 
 def trained_through(config: Mapping[str, Any]) -> Part:
@@ -54,7 +55,8 @@ class KnownEvents:
         )
         times = [np.full(len(p.user), np.nan) if p.time is None else p.time for p in parts]
         events = Histories(self.split.shape[0], user, item, behavior, np.concatenate(times))
-        return events.where(np.lexsort([events.time, user]))
+        by_time = events.time.argsort(kind="stable")  # It only has to merge two runs.
+        return events.where(by_time[stable_order(user[by_time])])
 
     def training_clicks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The user, item, position and time of each. Without times, its rank in the files."""
@@ -67,7 +69,7 @@ class KnownEvents:
     def purchases_by_user(self, through: Part) -> tuple[np.ndarray, np.ndarray]:
         """The known purchases, user by user and oldest first, and where each user starts."""
         known = np.flatnonzero(self.split.known(through, self.split.target))
-        known = known[np.argsort(self.split.user[known], kind="stable")]
+        known = known[stable_order(self.split.user[known])]
         counts = np.bincount(self.split.user[known], minlength=self.split.shape[0])
         return known, np.concatenate([[0], counts.cumsum()])
 

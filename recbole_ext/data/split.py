@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from recbole_ext.errors import InputError
+from recbole_ext.ops.sorting import stable_order
 
 Rule = dict[str, Any]
 """A value of `eval_args.split`."""
@@ -108,9 +109,7 @@ def split_events(
         keep_repeats: for a sequence model, which may predict an item again.
     """
     columns = {name: events[name].to_numpy() for name in events}
-    rows = (
-        np.argsort(columns["time"], kind="stable") if "time" in columns else np.arange(len(events))
-    )
+    rows = stable_order(columns["time"]) if "time" in columns else np.arange(len(events))
     is_first = np.ones(len(rows), bool)
     if not keep_repeats:
         pairs = columns["user"] * np.int64(shape[1]) + columns["item"]

@@ -52,7 +52,12 @@ class STAN(Untrained, SessionRecommender):
         lengths = np.maximum.reduceat(current.data, current.indptr[:-1])
         recency = current.astype(float)
         recency.data = np.exp((current.data - lengths.repeat(counts)) / self.position_scale)
-        similar = (recency @ self.weighted).tocsc().tocsr()  # Sorts the rows in linear time.
+        similar = recency @ self.weighted
+        for row in np.split(similar.data, similar.indptr[1:-1]):  # Leave few to sort.
+            if len(row) > self.n_neighbours:
+                row *= row >= np.partition(row, -self.n_neighbours)[-self.n_neighbours]
+        similar.eliminate_zeros()
+        similar.sort_indices()
         best = top_of_rows(similar, similar.data, self.n_neighbours)
         rows, entries = (best >= 0).nonzero()[0], best[best >= 0]
         return rows, similar.indices[entries], similar.data[entries]
