@@ -12,10 +12,11 @@ import yaml
 from recbole.quick_start import load_data_and_model, run_recbole
 
 import recbole_ext
-from recbole_ext import InputError, Recommender, memory
+from recbole_ext import InputError, Recommender, cli, memory
 from recbole_ext.data.sizes import Sizes, guess_rows
 from recbole_ext.models import linear_base
 from recbole_ext.models.tag_knn import TagKNN
+from recbole_ext.serving import bulk
 from recbole_ext.training.footprint import check_fits
 from tests.helpers import (
     QUICK,
@@ -73,10 +74,10 @@ def test_a_run_from_before_batches_grew_resumes_with_its_own(shop, monkeypatch):
 def test_a_table_gives_the_scores_of_the_map(crowd, settings):
     model = build(**SHOP | settings).model
     users = torch.arange(200)
-    model.expect(model.n_items)
+    model.expect(2 * model.n_items - 1)
     assert model._table is None
     direct = model.score_users(users)
-    model.expect(model.n_items + 1)
+    model.expect(2 * model.n_items)
     with patch.object(type(model), "apply_map", None):
         torch.testing.assert_close(model.score_users(users), direct, atol=1e-7, rtol=1e-4)
 
@@ -92,6 +93,14 @@ def test_only_ranking_many_users_makes_the_table_and_only_if_it_fits(crowd):
         assert not columns.called
         recommender.recommend(recommender.users)
         assert columns.called
+
+
+def test_a_bulk_job_makes_the_table_though_its_chunks_are_small(crowd, monkeypatch):
+    folder = run("TagKNN")["run_folder"]
+    monkeypatch.setattr(bulk, "_ROWS_AT_ONCE", 1000)
+    with patch.object(TagKNN, "columns", autospec=True, side_effect=TagKNN.columns) as columns:
+        assert cli.main(["recommend", str(folder), "--all", "--out=top.csv"]) == 0
+    assert columns.called
 
 
 @pytest.mark.parametrize("model", ["TSL_MBR", "ABD_MBR", "COIR", "RAGGNN", "BDSN", "FunnelRank"])

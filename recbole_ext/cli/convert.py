@@ -2,26 +2,19 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import NoReturn
 
+from recbole_ext.cli.arguments import Parser
 from recbole_ext.conversion.options import Options, flag
 from recbole_ext.errors import InputError, did_you_mean
 from recbole_ext.settings import properties
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `recbole-ext convert --help`.")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="recbole-ext convert",
-        usage="%(prog)s LOG [LOG ...] --out dataset/NAME --user COLUMN --item COLUMN [OPTIONS]",
-        description="Turns an event log into a dataset. A column is a name, or a number from 1.",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
+def _parser() -> Parser:
+    parser = Parser(
+        "convert", "Turns an event log into a dataset. A column is a name, or a number from 1."
     )
+    parser.usage = "%(prog)s LOG [LOG ...] --out dataset/NAME --user COLUMN --item COLUMN [OPTIONS]"
+    parser.argument_default = argparse.SUPPRESS
     parser.add_argument(
         "log", nargs="+", metavar="LOG", help="CSV, TSV, gzip or Parquet files, or a glob"
     )

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -47,19 +47,21 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"-k can't be {given.k}: it takes a whole number from 1.")
     from tqdm import tqdm
 
-    from recbole_ext.serving.bulk import read_ids, write_recommendations
+    from recbole_ext.cli.id_files import read_ids
+    from recbole_ext.serving.bulk import write_recommendations
     from recbole_ext.serving.recommender import Recommender
 
     recommender = Recommender.load(given.run, given.device)
-    users: Iterable[str] = recommender.users
+    users = recommender.users
     if given.users_file:
-        users = read_ids(given.users_file, set(users), given.encoding)
+        users = list(read_ids(given.users_file, set(users), given.encoding))
     elif not given.all:
         users = [user.strip() for user in given.users.split(",") if user.strip()]
     options = {"exclude": given.exclude, "unknown": given.unknown}
     for name, path in ("allow", given.allow_file), ("deny", given.deny_file):
         options[name] = path and list(read_ids(path, set(recommender.items), given.encoding))
 
+    recommender.expect(len(users))
     if given.out:
         given.out.parent.mkdir(parents=True, exist_ok=True)
     is_quiet = not given.out and (sys.stdout.isatty() or None)

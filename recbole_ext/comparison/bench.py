@@ -13,8 +13,8 @@ from recbole.utils import ModelType
 
 from recbole_ext.comparison.statistics import Estimate, auc_of, mean_of
 from recbole_ext.data.clicks import ClickDataset
-from recbole_ext.data.loaders import TargetLoader
 from recbole_ext.data.split import Part
+from recbole_ext.data.target_loader import TargetLoader
 from recbole_ext.errors import InputError
 from recbole_ext.evaluation.ranking import Ranking, sliced_targets
 from recbole_ext.files import dataset_digest

@@ -8,11 +8,11 @@ from typing import Any
 from recbole_ext.conversion.database import Database
 from recbole_ext.conversion.features import tags_column, write_features
 from recbole_ext.conversion.loading import load_events
+from recbole_ext.conversion.opening import open_table
 from recbole_ext.conversion.options import Options, make_options
 from recbole_ext.conversion.preparation import prepare
 from recbole_ext.conversion.report import Report
 from recbole_ext.conversion.summary import count_events, describe_funnel
-from recbole_ext.conversion.tables import open_table
 from recbole_ext.conversion.times import parse_time
 from recbole_ext.conversion.writing import INTER_FIELDS, write_atomic
 from recbole_ext.data.source import PROVENANCE_FILE, PROVENANCE_FORMAT

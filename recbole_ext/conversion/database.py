@@ -1,5 +1,6 @@
 """The scratch DuckDB in which a conversion works."""
 
+import glob
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -55,3 +56,8 @@ class Database:
 def literal(text: str) -> str:
     """`text` as an SQL string, for the places in which DuckDB takes no parameter."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    """DuckDB takes every path that it reads for a glob."""
+    return literal(glob.escape(str(path.resolve())))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from recbole_ext.conversion.database import Database, literal
 from recbole_ext.conversion.report import Report
-from recbole_ext.conversion.tables import Table, unclosed_quote
+from recbole_ext.conversion.table import Table
+from recbole_ext.conversion.text_table import unclosed_quote
 from recbole_ext.errors import InputError
 
 _LISTED = 10

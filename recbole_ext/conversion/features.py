@@ -6,7 +6,7 @@ from pathlib import Path
 from recbole_ext.conversion.database import Database, literal
 from recbole_ext.conversion.options import Column, Options
 from recbole_ext.conversion.report import Report
-from recbole_ext.conversion.tables import LIST_SEPARATOR, Table
+from recbole_ext.conversion.table import LIST_SEPARATOR, Table
 from recbole_ext.conversion.writing import INTER_FIELDS, write_atomic
 from recbole_ext.data.header import MISSING_VALUES
 from recbole_ext.errors import InputError

@@ -4,9 +4,9 @@ from typing import Any
 
 from recbole_ext.conversion.database import Database
 from recbole_ext.conversion.faults import Origin, drop_broken_rows
+from recbole_ext.conversion.opening import open_table
 from recbole_ext.conversion.options import Column, Options
 from recbole_ext.conversion.report import Report
-from recbole_ext.conversion.tables import open_table
 from recbole_ext.conversion.times import seconds_sql
 from recbole_ext.errors import InputError
 

@@ -16,7 +16,7 @@ from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
 from recbole_ext.data.known import trained_through
-from recbole_ext.data.loaders import TargetLoader
+from recbole_ext.data.target_loader import TargetLoader
 from recbole_ext.evaluation import Scores
 from recbole_ext.ops.ranking import top_k
 from recbole_ext.progress import transient_bar

@@ -158,7 +158,8 @@ def _get_dataloader(original: Function, config: Config, phase: str) -> type:
     if not config["protocol"]:
         return loader
     from recbole_ext.data.click_loaders import ClickLoader, WindowLoader
-    from recbole_ext.data.loaders import TargetLoader, TripleLoader
+    from recbole_ext.data.loaders import TripleLoader
+    from recbole_ext.data.target_loader import TargetLoader
     from recbole_ext.data.walks import WalkLoader
 
     if phase != "train":

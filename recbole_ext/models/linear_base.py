@@ -17,8 +17,8 @@ _AT_ONCE = 64  # The width at which a graph's product is quickest.
 class LinearRecommender(HistoryRecommender):
     """Applying the map takes a pass over the data for each user, which makes ranking quadratic.
 
-    For more users than there are items, it is cheaper to write the map out, with a pass for each
-    item. That is done if the table fits.
+    For twice as many users as there are items, it is cheaper to write the map out, with a pass for
+    each item. That is done if the table fits.
     """
 
     n_inputs: int
@@ -37,7 +37,7 @@ class LinearRecommender(HistoryRecommender):
         raise NotImplementedError
 
     def expect(self, n_users: int) -> None:
-        if self._table is not None or n_users <= self.n_items:
+        if self._table is not None or n_users < 2 * self.n_items:
             return
         if 4 * self.n_inputs * self.n_items <= min(_LARGEST_TABLE, free_bytes() / 2):
             table = self.nothing.detach().new_empty(self.n_inputs, self.n_items)

@@ -185,6 +185,10 @@ class Recommender:
         self.recommend(user, history=[event], exclude="visited")
         self.recommend(user, exclude="purchased")
 
+    def expect(self, n_users: int) -> None:
+        """Say that many users will be asked for over several calls, as some models can prepare."""
+        self._scorer.expect(n_users)
+
     def _blocked(self, allow: Any, deny: Any) -> tuple[Tensor | None, list[str]]:
         """Which items the two lists rule out, and their unknown ids."""
         if allow is None and deny is None:

@@ -31,11 +31,14 @@ class Scorer:
         self._vectors = {side: table.to(device) for side, table in data.tensors["vectors"].items()}
         self._block_size = rows_at_once(len(data.items))
 
+    def expect(self, n_users: int) -> None:
+        if n_users and not self._vectors:
+            self.network.model.expect(n_users)
+
     def best(self, request: Request, k: int, blocked: Tensor | None, exclude: str) -> Lists:
         """`blocked` marks the items that nobody gets."""
         items, scores = _empty_lists(len(request.names), k)
-        if not self._vectors and (count := np.count_nonzero(~request.is_cold)):
-            self.network.model.expect(count)
+        self.expect(int(np.count_nonzero(~request.is_cold)))
         with reusing_memory() if len(items) > self._block_size else nullcontext():
             for rows, block in self.scores(request):
                 excluded = self._excluded(request, rows, exclude)

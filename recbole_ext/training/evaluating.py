@@ -12,7 +12,7 @@ from torch import Tensor
 from recbole_ext import ranks
 from recbole_ext.allocator import reusing_memory
 from recbole_ext.data.clicks import ClickDataset
-from recbole_ext.data.loaders import TargetLoader
+from recbole_ext.data.target_loader import TargetLoader
 from recbole_ext.evaluation import Scores
 from recbole_ext.evaluation.clicks import score_clicks
 from recbole_ext.evaluation.ranking import Ranking, rank

@@ -1,7 +1,6 @@
-"""A text file, a Parquet file or a data frame, as rows of text in DuckDB."""
+"""A CSV or TSV file as a table, which knows the line of each row."""
 
 import csv
-import glob
 import gzip
 import uuid
 import zlib
@@ -9,93 +8,18 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from recbole_ext.conversion.database import Database, literal
-from recbole_ext.conversion.layout import find_column, find_layout, missing_column, split_lines
+from recbole_ext.conversion.database import Database, literal, path_literal
+from recbole_ext.conversion.layout import find_layout, split_lines
 from recbole_ext.conversion.options import Column, Options
+from recbole_ext.conversion.table import Table
 from recbole_ext.errors import InputError
-
-LIST_SEPARATOR = "|"
-"""Joins the values of a list column."""
 
 _LINES_SAMPLED = 200
 _BLANK = " \t,;|"
 
 
-class Table:
-    """Its columns are c0, c1, … in `relation`, all of them text."""
-
-    name: str
-    names: list[str] | None
-    width: int
-    relation: str
-    above: Sequence[str] = ()
-    """The lines of text that were guessed to be a title or a header."""
-
-    def find(self, column: Column) -> int | None:
-        return find_column(column, self.names, self.width)
-
-    def place(self, role: str, column: Column) -> int:
-        """The place of the column that the option `role` names."""
-        place = self.find(column)
-        if place is None:
-            raise missing_column(self.name, role, column, self.names, self.width)
-        return place
-
-    def unreadable(self) -> dict[str, str]:
-        """Once `relation` has been read: where the rows that it left out are, and why."""
-        return {}
-
-    def locate(self, rows: Collection[int]) -> dict[int, str]:
-        """Where these rows of `relation`, counted from 0, are for someone who opens the file."""
-        return {row: f"{self.name}, row {row + 1}" for row in rows}
-
-
-def open_table(
-    database: Database, source: Any, wanted: Sequence[Column], options: Options
-) -> Table:
-    """`source` is a path or a data frame, and should have the `wanted` columns."""
-    if not isinstance(source, str | Path):
-        name = f"frame_{uuid.uuid4().hex}"
-        database.connection.register(name, source)
-        return _TypedTable(database, "the data frame", name)
-    path = Path(source).expanduser()
-    if path.is_fifo() or path.is_char_device():  # Its first rows would be gone by the second read.
-        raise InputError(f"{path} is a pipe, and convert reads its input twice. Save it as a file.")
-    try:
-        with path.open("rb") as file:
-            magic = file.read(4)
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    if magic == b"PAR1":
-        return _TypedTable(database, str(path), f"read_parquet({_path_literal(path)})")
-    if magic == b"PK\x03\x04":
-        raise InputError(f"{path} is a zip archive or a workbook. Unpack it, or save it as CSV.")
-    return _TextTable(database, path, magic.startswith(b"\x1f\x8b"), wanted, options)
-
-
-class _TypedTable(Table):
-    def __init__(self, database: Database, name: str, relation: str) -> None:
-        try:
-            columns = database.rows(f"DESCRIBE FROM {relation}")
-        except (InputError, OSError) as error:
-            raise InputError(f"Can't read {name}: {error}") from None
-        self.name, self.names, self.width = name, [column[0] for column in columns], len(columns)
-        cells = {f"c{place}": kind for place, (_, kind, *_) in enumerate(columns)}
-        texts = ", ".join(f"{_as_text(cell, kind)} AS {cell}" for cell, kind in cells.items())
-        self.relation = f"(SELECT {texts} FROM {relation} AS typed({', '.join(cells)}))"
-
-
-def _as_text(column: str, kind: str) -> str:
-    if kind.endswith("[]"):
-        return f"array_to_string({column}, {literal(LIST_SEPARATOR)})"
-    if kind in ("DOUBLE", "FLOAT"):  # One gap turns a frame's whole-number ids into floats.
-        return rf"regexp_replace(nullif({column}::VARCHAR, 'nan'), '\.0$', '')"
-    return f"{column}::VARCHAR"
-
-
-class _TextTable(Table):
+class TextTable(Table):
     def __init__(
         self,
         database: Database,
@@ -143,7 +67,7 @@ class _TextTable(Table):
         quote = literal('"' if options.quotes else "")
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(self.width))
         self.relation = (
-            f"read_csv({_path_literal(self._copy)}, auto_detect = false, header = false, "
+            f"read_csv({path_literal(self._copy)}, auto_detect = false, header = false, "
             f"delim = {literal(self._layout.separator)}, quote = {quote}, escape = {quote}, "
             f"columns = {{{columns}}}, hive_partitioning = false, "
             f"rejects_table = 'rejects_{self._id}', rejects_scan = 'scans_{self._id}')"
@@ -188,11 +112,6 @@ class _TextTable(Table):
 
     def _at(self, line: int) -> str:
         return f"{self.name}, line {line + self._layout.skipped}"
-
-
-def _path_literal(path: Path) -> str:
-    """DuckDB takes every path that it reads for a glob."""
-    return literal(glob.escape(str(path.resolve())))
 
 
 def unclosed_quote(place: str) -> InputError:
