@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--logs", nargs="+", default=list(LOGS), choices=LOGS)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
-    parser.add_argument("--patience", type=float, default=8, help="seconds until a stage is cut")
+    parser.add_argument("--patience", type=float, default=5, help="seconds until a stage is cut")
     given = parser.parse_args()
     results = given.folder / "results"
     results.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The time and peak memory of each stage, from a dataset's files to recommendations. Linux only."""
 
 import gc
+import shutil
 import sys
 import tempfile
 import time
@@ -80,10 +81,13 @@ def train_and_save(model: str, dataset: Path, saved: Path, patience: float) -> l
 
     with stages.timing("evaluate"), patch.object(evaluating, "rank", rank_some):
         trainer.evaluate(valid, load_best_model=False)
-    with stages.timing("save"), tempfile.TemporaryDirectory(dir=saved.parent) as folder:
-        trainer._train_data = train
-        trainer._save_checkpoint(0, saved_model_file=Path(folder, "best.pth"))
-        save_model(saved, config, trainer.model, train.dataset, valid.dataset)
+    trainer._train_data = train
+    for _ in range(3):  # It is short, and the disk is erratic.
+        shutil.rmtree(saved, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=saved.parent) as folder, stages.timing("save"):
+            trainer._save_checkpoint(0, saved_model_file=Path(folder, "best.pth"))
+            save_model(saved, config, trainer.model, train.dataset, valid.dataset)
+    stages.rows[-3:] = [sorted(stages.rows[-3:], key=lambda row: row["seconds"])[1]]
     return [row | {"sizes": astuple(Sizes.of(train.dataset.split))} for row in stages.rows]
 
 

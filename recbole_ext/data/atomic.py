@@ -1,7 +1,7 @@
 """Reads the rows of an atomic file. One line is always one row, so errors can name it."""
 
 import re
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,7 +22,11 @@ _SHIELD = "\x1f"  # Stands for a separator between quotes while a line is split.
 
 
 def read_columns(
-    header: Header, columns: Collection[str], ids: Collection[str], required: Collection[str] = ()
+    header: Header,
+    columns: Collection[str],
+    ids: Collection[str],
+    required: Collection[str] = (),
+    finish: Callable[[pa.Table], pa.Table] = lambda table: table,
 ) -> pa.Table:
     """The named columns: float64 for the type `float`, text for the others.
 
@@ -30,12 +34,13 @@ def read_columns(
         ids: columns in which `NA` and its like are values, and padding with spaces is dropped.
             Elsewhere they mark a missing value.
         required: columns that every row must fill.
+        finish: applied to each block of rows, on the thread that read it.
     """
     blocks, read = _blocks(header), partial(_read_block, header, columns, ids, required)
     tables: list[pa.Table] = []
     with ThreadPoolExecutor(n_threads := min(pa.cpu_count(), 8)) as pool, closing(blocks):
         while some := list(islice(blocks, 2 * n_threads)):
-            tables += pool.map(read, some)
+            tables += pool.map(lambda block: finish(read(block)), some)
     return pa.concat_tables(tables)
 
 

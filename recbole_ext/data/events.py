@@ -47,10 +47,10 @@ def read_events(files: list[Path], config: Config) -> tuple[pd.DataFrame, dict[s
             {c: "float" if name == "time" else "token" for name, c in columns.items()}
         )
         ids = [column for name, column in columns.items() if name != "time"]
-        table = read_columns(header, columns.values(), ids, required=columns.values())
+        table = read_columns(header, columns.values(), ids, columns.values(), _as_codes)
         table = table.rename_columns(list(columns))
         tables.append(table.append_column("part", pa.array(np.full(len(table), part, np.int8))))
-    events, texts = _encode(pa.concat_tables(tables))
+    events, texts = _as_frame(pa.concat_tables(tables))
     if events.empty:
         raise InputError(f"{files[0]} has no rows.")
     if "behavior" not in events:
@@ -70,11 +70,17 @@ def _has_times(headers: list[Header], field: str | None) -> bool:
     return False
 
 
-def _encode(table: pa.Table) -> tuple[pd.DataFrame, dict[str, pa.Array]]:
+def _as_codes(block: pa.Table) -> pa.Table:
+    """A block's own dictionaries stay in the cache, and its text needn't be kept."""
+    columns = (c.dictionary_encode() if c.type == pa.string() else c for c in block.columns)
+    return pa.table(list(columns), block.column_names)
+
+
+def _as_frame(table: pa.Table) -> tuple[pd.DataFrame, dict[str, pa.Array]]:
     columns, texts = {}, {}
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.type == pa.string():
-            encoded = column.dictionary_encode().combine_chunks()
+        if pa.types.is_dictionary(column.type):
+            encoded = column.combine_chunks()
             column, texts[name] = encoded.indices, encoded.dictionary
         columns[name] = np.array(column)
     return pd.DataFrame(columns, copy=False), texts

@@ -152,7 +152,9 @@ def _first_occurrences(keys: np.ndarray) -> np.ndarray:
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     is_first = np.ones(len(keys), bool)
     if len(repeated):
-        suspects = np.flatnonzero(pd.Series(keys).isin(repeated))
+        is_suspect = np.zeros(16 * len(repeated) + 1, bool)  # By remainder: a few too many.
+        is_suspect[repeated % len(is_suspect)] = True
+        suspects = np.flatnonzero(is_suspect[keys % len(is_suspect)])
         is_first[suspects] = ~pd.Series(keys[suspects]).duplicated()
     return is_first
 

@@ -13,6 +13,7 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 from typing_extensions import Self
 
+from recbole_ext.data.histories import Histories
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.sizes import Sizes
 from recbole_ext.memory import Needs
@@ -44,6 +45,9 @@ class Phase:
 
 class Stepwise:
     """A model that trains in phases, and learns from each batch by a sequence of steps."""
+
+    reads_repeats = False
+    """Whether it reads the visits that the split merged, which its saved model must then keep."""
 
     @classmethod
     def needs(cls, config: Config, sizes: Sizes) -> Needs:
@@ -154,6 +158,10 @@ class RowScoring(AbstractRecommender):
         """[users] → [users, items]."""
         raise NotImplementedError
 
+    def score_histories(self, events: Histories) -> Tensor:
+        """The same for people who are known only by their `events`."""
+        raise NotImplementedError
+
     def predict(self, interaction: Interaction) -> Tensor:
         users, places = interaction[self.USER_ID].unique(return_inverse=True)
         return self.score_users(users)[places, interaction[self.ITEM_ID]]
@@ -174,6 +182,9 @@ class HistoryRecommender(Untrained, GeneralRecommender, RowScoring):
     def scores(self, histories: list[sp.csr_array]) -> Tensor:
         """Each behavior's [users, items], in which later events are larger → every item's score."""
         raise NotImplementedError
+
+    def score_histories(self, events: Histories) -> Tensor:
+        return self.scores(events.matrices(len(self.histories), self.n_items))
 
     def score_users(self, users: Tensor) -> Tensor:
         rows = users.cpu().numpy()

@@ -63,6 +63,7 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
     """Learns which of a user's visited and related items they buy, from purchases that it hides."""
 
     input_type = InputType.PAIRWISE
+    reads_repeats = True
 
     def __init__(self, config: Config, dataset: KnownEvents) -> None:
         super().__init__(config, dataset)
@@ -95,9 +96,9 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         return self.ranker(self.standardize(rows)).view(features.shape[:2])
 
     def score_users(self, users: Tensor) -> Tensor:
-        return self.scores(self.events.of(users.cpu().numpy())).to(users.device)
+        return self.score_histories(self.events.of(users.cpu().numpy())).to(users.device)
 
-    def scores(self, events: Histories) -> Tensor:
+    def score_histories(self, events: Histories) -> Tensor:
         """Every item's score, as [owners, items].
 
         An item on the shortlist has its chance to be the one bought, given that one of them is.

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from recbole_ext.allocator import returning_memory
 from recbole_ext.ops.sparse import weighted_sums
 
 _ENTRIES_AT_ONCE = 1 << 23
@@ -38,6 +39,7 @@ def _largest_of_rows(matrix: sp.csr_array, k: int) -> sp.csr_array:
     return sp.csr_array((values[kept], columns, np.append(0, kept.sum(1).cumsum())), matrix.shape)
 
 
+@returning_memory()
 def principal_items(
     matrix: sp.csr_array, rank: int, n_iterations: int = 3
 ) -> tuple[Tensor, Tensor]:

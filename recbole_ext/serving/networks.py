@@ -12,8 +12,7 @@ from recbole_ext.data.clicks import GAPS, padded_clicks
 from recbole_ext.data.histories import Histories
 from recbole_ext.data.sequences import cut_histories
 from recbole_ext.errors import FieldError
-from recbole_ext.models.base import EmbeddingRecommender
-from recbole_ext.models.funnel_rank import FunnelRank
+from recbole_ext.models.base import RowScoring
 from recbole_ext.serving.snapshot import Snapshot
 from recbole_ext.settings.table import MODELS
 
@@ -69,12 +68,10 @@ class UserNetwork:
         return _columns(scores.view(len(users), -1), items)
 
     def of_histories(self, histories: Histories, users: np.ndarray, items: Tensor | None) -> Tensor:
-        if isinstance(self.model, FunnelRank):
-            return _columns(self.model.scores(histories), items)
+        if isinstance(self.model, RowScoring):
+            return _columns(self.model.score_histories(histories), items)
         matrices = histories.matrices(len(self.data.behaviors), self.model.n_items)
-        if isinstance(self.model, EmbeddingRecommender):
-            return self.model.fold_in(matrices) @ _columns(self.model.current_vectors()[1].T, items)
-        return _columns(self.model.scores(matrices), items)
+        return self.model.fold_in(matrices) @ _columns(self.model.current_vectors()[1].T, items)
 
 
 class SequenceNetwork:

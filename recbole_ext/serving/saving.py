@@ -35,7 +35,7 @@ def save_model(folder: Path, config: Config, model: Any, train: Dataset, valid: 
         **model.servable_tensors(),
         "events": _events(train.split, config) if is_ours else _last_prefixes(config, train, valid),
     }
-    if entry.name == "FunnelRank" and train.split.repeats:
+    if model.reads_repeats and train.split.repeats:
         tensors["repeats"] = _events(train.split.repeats, config)
     if entry.task == "tags":
         tensors["tags"] = {"pairs": torch.from_numpy(np.stack(train.item_tags().nonzero()))}

@@ -1,5 +1,7 @@
 """Estimates a run's peak memory before its model is built. docs/scaling.md has the accuracy."""
 
+from collections import Counter
+
 import torch
 from recbole.config import Config
 
@@ -10,8 +12,9 @@ from recbole_ext.memory import GB, Needs, allowed_bytes, require
 def estimate(config: Config, sizes: Sizes) -> Needs:
     """For one of the plugin's models."""
     scores = min(config["eval_batch_size"], sizes.users * sizes.items)
-    model = config.model_class.needs(config, sizes) | {"eval_batch_size": 4 * scores}
-    return loading_needs(sizes.events) | model
+    needs = Counter(loading_needs(sizes.events) | {"eval_batch_size": 4 * scores})
+    needs.update(config.model_class.needs(config, sizes))
+    return dict(needs)
 
 
 def check_fits(config: Config, sizes: Sizes) -> None:
