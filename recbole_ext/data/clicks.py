@@ -69,12 +69,10 @@ class ClickDataset(BehaviorDataset):
             chosen = split.period <= through
         else:
             chosen = np.where(is_click, split.part, split.period) == part
-        events, ends = self._history_ends()
-        if self.negatives != "logged":
-            chosen &= is_click
-            if part is Part.TRAIN:  # Nothing leads up to a user's first click.
-                clicks = events[is_click[events]]
-                chosen[clicks[np.diff(split.user[clicks], prepend=-1) > 0]] = False
+        is_logged = self.negatives == "logged"
+        events, ends = self._history_ends(np.flatnonzero(is_click | is_logged))
+        if part is Part.TRAIN and not is_logged:  # Nothing leads up to a user's first click.
+            chosen[events[np.diff(split.user[events], prepend=-1) > 0]] = False
         events, ends = events[chosen[events]], ends[chosen[events]]
 
         labels = is_click[events].astype(np.float32)
@@ -86,13 +84,13 @@ class ClickDataset(BehaviorDataset):
         dataset._check_labels()
         return dataset
 
-    def _history_ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """All events user by user, and for each the end of the clicks strictly before it.
+    def _history_ends(self, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `events` user by user, and for each the end of the clicks strictly before it.
 
         A click at the same time may be from the same page, and would give the label away.
         """
         split = self.split
-        events = stable_order(split.user)
+        events = events[stable_order(split.user[events])]
         is_click = split.behavior[events] == split.target
         ends = is_click.cumsum() - is_click
         if split.time is not None:

@@ -45,7 +45,8 @@ class Histories:
         keys = (self.behavior * self.count + self.owner) * n_items + self.item
         keys, firsts = np.unique(keys, return_index=True)
         shape = n_behaviors * self.count, n_items
-        stacked = sp.csr_array((firsts + 1, np.divmod(keys, n_items)), shape)
+        pairs = np.array(np.divmod(keys, n_items), np.int32)  # Or a product widens a model's own.
+        stacked = sp.csr_array((firsts + 1, tuple(pairs)), shape)
         return [stacked[start : start + self.count] for start in range(0, shape[0], self.count)]
 
 

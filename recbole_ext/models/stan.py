@@ -81,5 +81,6 @@ def _last_positions(
 ) -> sp.csr_array:
     """Sessions × items, with the position from 1 of the last click on each."""
     _, last = np.unique((owners.astype(np.int64) * shape[1] + items)[::-1], return_index=True)
-    entries = positions[::-1][last].astype(np.int32) + 1
-    return sp.csr_array((entries, (owners[::-1][last], items[::-1][last])), shape)
+    # For a product with wider indices, SciPy would widen all the past sessions' each time.
+    places, *pairs = (column[::-1][last].astype(np.int32) for column in (positions, owners, items))
+    return sp.csr_array((places + 1, pairs), shape)
