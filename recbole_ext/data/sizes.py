@@ -9,7 +9,7 @@ from recbole_ext.memory import Needs
 
 EVENTS = "the number of events (see convert's --since and --min-user-events)"
 _LIBRARIES = 450 << 20
-_BYTES_AN_EVENT = 80
+_BYTES_AN_EVENT = 65
 
 
 @dataclass(frozen=True)

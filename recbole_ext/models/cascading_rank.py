@@ -11,8 +11,10 @@ from recbole.config import Config
 from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
+from recbole_ext.data.sizes import EVENTS, Sizes
 from recbole_ext.errors import InputError
-from recbole_ext.models.linear_base import LinearRecommender
+from recbole_ext.memory import Needs
+from recbole_ext.models.linear_base import AT_ONCE, LinearRecommender
 from recbole_ext.ops.graph import ITEMS, USERS, Graphs
 
 
@@ -36,6 +38,12 @@ class CascadingRank(LinearRecommender):
         self.graphs: Any = nn.ModuleList(graphs)
         self.item_scales = [graph.side_scales()[ITEMS].flatten().numpy() for graph in graphs]
         self.n_inputs = len(self.graphs) * self.n_items
+
+    @classmethod
+    def needs(cls, config: Config, sizes: Sizes) -> Needs:
+        """The graphs, and the cascade's dense states for one block of users."""
+        states = 4 * AT_ONCE * (6 + 3 * sizes.behaviors) * sizes.items
+        return {EVENTS: 15 * sizes.events + states}
 
     def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
         """Each behavior's q, as weights on items alone.

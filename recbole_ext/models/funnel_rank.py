@@ -21,7 +21,7 @@ from typing_extensions import Self
 from recbole_ext.data.hiding import hide_purchases
 from recbole_ext.data.histories import Histories, median_gap, ranges
 from recbole_ext.data.known import KnownEvents
-from recbole_ext.data.sizes import Sizes
+from recbole_ext.data.sizes import EVENTS, Sizes
 from recbole_ext.errors import InputError
 from recbole_ext.memory import Needs
 from recbole_ext.models.base import RowScoring, Step, Stepwise
@@ -82,11 +82,12 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
 
     @classmethod
     def needs(cls, config: Config, sizes: Sizes) -> Needs:
-        """Two sets of item models, one of them in the making; and the lessons, in half floats."""
+        """Histories and item models, for all events and for a round; and the lessons."""
         rank, queries = min(config["embedding_size"], sizes.items), config["n_queries"]
         cells = min(queries, sizes.purchases) * min(config["n_candidates"], sizes.items)
         return {
-            "embedding_size": 16 * rank * sizes.items,
+            EVENTS: 120 * sizes.events,
+            "embedding_size": 28 * rank * sizes.items,
             "n_queries": 2 * cells * 10 * sizes.behaviors,
         }
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.loaders import CANDIDATES
-from recbole_ext.data.sizes import Sizes
+from recbole_ext.data.sizes import EVENTS, Sizes
 from recbole_ext.errors import InputError
 from recbole_ext.memory import Needs
 from recbole_ext.models.base import EmbeddingRecommender, Step
@@ -30,7 +30,7 @@ MakeGraphs = Callable[[list[sp.csr_array]], Graphs]
 class GraphRecommender(EmbeddingRecommender):
     """A table E of node embeddings, trained on a positive and its negatives for each behavior."""
 
-    tables_a_behavior = 3
+    tables_a_behavior = 5
     """How many tensors of E's size a step holds at its peak, as measured."""
 
     def __init__(self, config: Config, dataset: KnownEvents, n_tables: int = 1) -> None:
@@ -50,6 +50,7 @@ class GraphRecommender(EmbeddingRecommender):
         triples = min(config["train_batch_size"], sizes.users) * sizes.behaviors
         negatives = config["train_neg_sample_args"]["sample_num"]
         return {
+            EVENTS: 15 * sizes.events,
             "embedding_size": row * tables * (sizes.users + sizes.items),
             "train_batch_size": row * triples * (2 + negatives),
         }

@@ -11,7 +11,7 @@ from recbole_ext.ops.ranking import in_blocks
 from recbole_ext.ops.sparse import weighted_sums
 
 _LARGEST_TABLE = 2 * GB
-_AT_ONCE = 64  # The width at which a graph's product is quickest.
+AT_ONCE = 64  # The width at which a graph's product is quickest.
 
 
 class LinearRecommender(HistoryRecommender):
@@ -42,8 +42,8 @@ class LinearRecommender(HistoryRecommender):
         if 4 * self.n_inputs * self.n_items <= min(_LARGEST_TABLE, free_bytes() / 2):
             table = self.nothing.detach().new_empty(self.n_inputs, self.n_items)
             marks = sp.eye_array(self.n_items, dtype=np.float32, format="csr")
-            for start in range(0, self.n_items, _AT_ONCE):
-                block = slice(start, start + _AT_ONCE)
+            for start in range(0, self.n_items, AT_ONCE):
+                block = slice(start, start + AT_ONCE)
                 table[:, block] = self.columns(marks[block])
             self._table = table
 
@@ -51,5 +51,5 @@ class LinearRecommender(HistoryRecommender):
         profiles = self.profiles(histories)
         if self._table is not None:
             return weighted_sums(profiles, self._table)
-        blocks = in_blocks(np.arange(profiles.shape[0]), _AT_ONCE)
+        blocks = in_blocks(np.arange(profiles.shape[0]), AT_ONCE)
         return torch.cat([self.apply_map(profiles[rows]) for rows in blocks])

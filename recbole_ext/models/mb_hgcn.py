@@ -21,7 +21,7 @@ Sides = tuple[Tensor, Tensor]
 class MB_HGCN(Hierarchy):
     """Users attend over their behaviors' embeddings, and items weigh theirs by degree."""
 
-    tables_a_behavior = 8
+    tables_a_behavior = 9
     item_degrees: Tensor
 
     def __init__(self, config: Config, dataset: KnownEvents) -> None:
