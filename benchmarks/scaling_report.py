@@ -85,7 +85,7 @@ def plot(frame: pd.DataFrame, path: Path) -> None:
 def _cell(row: tuple) -> str:
     if pd.isna(row.seconds):
         return ""
-    seconds = f"{row.seconds:.2g}" if row.seconds < 10 else f"{float(f'{row.seconds:.3g}'):,.0f}"
+    seconds = f"{row.seconds:#.2g}" if row.seconds < 9.9 else f"{float(f'{row.seconds:.3g}'):,.0f}"
     return f"{'~' * row.cut}{seconds} / {row.mb / 1024:.1f}"
 
 

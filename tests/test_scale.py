@@ -1,8 +1,10 @@
 """What changes with the size of the data: batches, tables, and whether a run may start."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
@@ -12,10 +14,11 @@ import yaml
 from recbole.quick_start import load_data_and_model, run_recbole
 
 import recbole_ext
-from recbole_ext import InputError, Recommender, cli, memory
+from recbole_ext import InputError, Recommender, allocator, cli, memory
 from recbole_ext.data.sizes import Sizes, guess_rows
 from recbole_ext.models import linear_base
 from recbole_ext.models.tag_knn import TagKNN
+from recbole_ext.ops import threads
 from recbole_ext.serving import bulk
 from recbole_ext.training.footprint import check_fits
 from tests.helpers import (
@@ -177,3 +180,40 @@ from recbole.evaluator.metrics import sk_auc
 print(sk_auc([0, 1], [0, 1]))
 """
     assert python("-c", script).split() == ["[]", "0.5"]
+
+
+def test_threads_share_funnel_ranks_work_and_change_nothing(crowd):
+    def work(n_threads):
+        with (
+            patch.object(torch, "get_num_threads", return_value=n_threads),
+            patch.object(threads, "_FEWEST_ROWS", 5),
+            patch.object(threads, "ThreadPoolExecutor", wraps=ThreadPoolExecutor) as pools,
+        ):
+            model = build("FunnelRank", **SHOP, n_queries=300).model.eval()
+            found = model.score_users(torch.arange(1, 300)), model.lessons.features
+        assert pools.called == (n_threads > 1)
+        return found
+
+    torch.testing.assert_close(work(3), work(1), atol=5e-3, rtol=5e-3)
+
+
+def test_memory_is_kept_only_while_a_block_asks_and_none_objects(monkeypatch):
+    settings = {}
+    libc = Mock(mallopt=settings.__setitem__)
+    monkeypatch.setattr(allocator, "_glibc", lambda: libc)
+
+    def keeps():
+        return settings[allocator._M_MMAP_MAX] == 0
+
+    with allocator.reusing_memory():
+        with allocator.reusing_memory(), suppress(KeyError), allocator.returning_memory():
+            assert not keeps()
+            raise KeyError
+        assert keeps()
+    assert not keeps()
+    assert libc.malloc_trim.call_count == 2
+
+
+def test_run_recbole_does_not_sleep(shop):
+    with patch("time.sleep", side_effect=AssertionError):
+        assert run_recbole("OwnHistory", "shop", config_dict=QUICK)["test_result"]

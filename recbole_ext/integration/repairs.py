@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import psutil
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -37,6 +38,7 @@ def install() -> None:
     _repair_torch()
     _repair_hyperopt()
     _repair_collector()
+    _repair_report()
 
 
 def _repair_ray() -> None:
@@ -144,3 +146,10 @@ def _repair_collector() -> None:
         held.update(counts)
         struct._data_dict.update(counts)
         return struct
+
+
+def _repair_report() -> None:
+    # To log the CPU's load, `run_recbole` sleeps for a second. The load so far needs no wait.
+    so_far = psutil.cpu_percent
+    at_once = partial(patch.object, psutil, "cpu_percent", lambda interval: so_far())
+    run_within(at_once, sys.modules["recbole.quick_start.quick_start"], "get_environment")

@@ -28,6 +28,7 @@ from recbole_ext.models.base import RowScoring, Step, Stepwise
 from recbole_ext.models.evidence import Evidence, at_items
 from recbole_ext.models.item_models import ItemModels
 from recbole_ext.ops.ranking import NO_ITEM, in_blocks, rows_at_once
+from recbole_ext.ops.threads import on_threads
 
 _ITEM_MODELS = "item_models"
 _PATH_STEPS = 64
@@ -107,10 +108,10 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         """
         blocks = []
         for rows in self._blocks(np.arange(events.count)):
-            shortlist = self.evidence.shortlist(events.of(rows))
-            logits = self(shortlist.features).cpu()
-            chances = _log_chances(logits, shortlist.items != NO_ITEM).exp()
-            blocks.append(shortlist.affinity.sub_(1).scatter_(1, shortlist.items, chances))
+            for shortlist in on_threads(lambda own: self.evidence.shortlist(events.of(own)), rows):
+                logits = self(shortlist.features).cpu()
+                chances = _log_chances(logits, shortlist.items != NO_ITEM).exp()
+                blocks.append(shortlist.affinity.sub_(1).scatter_(1, shortlist.items, chances))
         return blocks[0] if len(blocks) == 1 else torch.cat(blocks)
 
     def servable_tensors(self) -> dict[str, dict[str, Tensor]]:
@@ -168,9 +169,7 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         for _, (events, targets) in zip(range(config["max_rounds"]), rounds, strict=False):
             users = np.flatnonzero(np.diff(targets.indptr))
             users = np.sort(rng.permutation(users)[:wanted])
-            parts += map(
-                partial(_teach, self._evidence(events), events, targets), self._blocks(users)
-            )
+            parts += self._teach_round(events, targets, users)
             if not (wanted := wanted - len(users)):
                 break
         if not any(len(part[0]) for part in parts):
@@ -182,6 +181,12 @@ class FunnelRank(Stepwise, GeneralRecommender, RowScoring):
         parts.clear()
         owners, order = owners.sort(stable=True)
         return Lessons(owners.numpy(), *(column[order] for column in columns))
+
+    def _teach_round(
+        self, events: Histories, targets: sp.csr_array, users: np.ndarray
+    ) -> list[tuple[Tensor, ...]]:
+        teach = partial(_teach, self._evidence(events), events, targets)
+        return [part for block in self._blocks(users) for part in on_threads(teach, block)]
 
     def _evidence(self, events: Histories, models: ItemModels | None = None) -> Evidence:
         return Evidence(

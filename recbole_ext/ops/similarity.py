@@ -7,6 +7,7 @@ from torch import Tensor
 
 from recbole_ext.allocator import returning_memory
 from recbole_ext.ops.sparse import weighted_sums
+from recbole_ext.ops.threads import on_threads
 
 _ENTRIES_AT_ONCE = 1 << 23
 
@@ -19,12 +20,16 @@ def nearest_items(sources: sp.csr_array, targets: sp.csr_array, k: int) -> sp.cs
     by_item = sources.T.tocsr()
     widths = (by_item.astype(bool) @ np.diff(targets.indptr).astype(int)).clip(1, targets.shape[1])
     order, blocks = np.argsort(-widths, kind="stable"), []  # Rows of like width go together.
+
+    def nearest(rows: np.ndarray) -> sp.csr_array:
+        block = by_item[rows] @ targets
+        block.data[block.indices == rows.repeat(np.diff(block.indptr))] = 0
+        return _largest_of_rows(block, k)
+
     start = 0
     while start < len(order):
         rows = order[start : start + _ENTRIES_AT_ONCE // widths[order[start]] + 1]
-        block = by_item[rows] @ targets
-        block.data[block.indices == rows.repeat(np.diff(block.indptr))] = 0
-        blocks.append(_largest_of_rows(block, k))
+        blocks += on_threads(nearest, rows)
         start += len(rows)
     return sp.vstack(blocks, format="csr")[order.argsort()]
 
