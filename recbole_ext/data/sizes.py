@@ -10,6 +10,8 @@ from recbole_ext.memory import Needs
 EVENTS = "the number of events (see convert's --since and --min-user-events)"
 _LIBRARIES = 450 << 20
 _BYTES_AN_EVENT = 65
+GRAPH_BYTES_AN_EVENT = 15
+"""What a model's graphs add to the peak."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from recbole.config import Config
 from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
-from recbole_ext.data.sizes import EVENTS, Sizes
+from recbole_ext.data.sizes import EVENTS, GRAPH_BYTES_AN_EVENT, Sizes
 from recbole_ext.errors import InputError
 from recbole_ext.memory import Needs
 from recbole_ext.models.linear_base import AT_ONCE, LinearRecommender
@@ -43,7 +43,7 @@ class CascadingRank(LinearRecommender):
     def needs(cls, config: Config, sizes: Sizes) -> Needs:
         """The graphs, and the cascade's dense states for one block of users."""
         states = 4 * AT_ONCE * (6 + 3 * sizes.behaviors) * sizes.items
-        return {EVENTS: 15 * sizes.events + states}
+        return {EVENTS: GRAPH_BYTES_AN_EVENT * sizes.events + states}
 
     def profiles(self, histories: list[sp.csr_array]) -> sp.csr_array:
         """Each behavior's q, as weights on items alone.

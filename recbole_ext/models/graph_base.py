@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.loaders import CANDIDATES
-from recbole_ext.data.sizes import EVENTS, Sizes
+from recbole_ext.data.sizes import EVENTS, GRAPH_BYTES_AN_EVENT, Sizes
 from recbole_ext.errors import InputError
 from recbole_ext.memory import Needs
 from recbole_ext.models.base import EmbeddingRecommender, Step
@@ -50,7 +50,7 @@ class GraphRecommender(EmbeddingRecommender):
         triples = min(config["train_batch_size"], sizes.users) * sizes.behaviors
         negatives = config["train_neg_sample_args"]["sample_num"]
         return {
-            EVENTS: 15 * sizes.events,
+            EVENTS: GRAPH_BYTES_AN_EVENT * sizes.events,
             "embedding_size": row * tables * (sizes.users + sizes.items),
             "train_batch_size": row * triples * (2 + negatives),
         }
