@@ -36,7 +36,9 @@ def joined(use_gpu: bool) -> Iterator[None]:
     if launched() == 1:
         yield
         return
-    import torch
+    # This module keeps the group that exists at its import, and the first optimizer imports it.
+    # A group that is kept can't be destroyed, and its threads may abort the process as Python ends.
+    import torch.distributed.nn
 
     if not torch.distributed.is_initialized():
         if on_gpu := use_gpu and torch.cuda.is_available():

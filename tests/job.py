@@ -1,5 +1,6 @@
 """What the processes of a test's torchrun job do. Each gets the name of a function here."""
 
+import atexit
 import json
 import os
 import signal
@@ -32,5 +33,11 @@ def run_and_die():
     run_all()
 
 
+def list_threads():
+    names = (path.read_text().strip() for path in Path("/proc/self/task").glob("*/comm"))
+    Path(f"threads-{os.environ['RANK']}").write_text(" ".join(names))
+
+
 if __name__ == "__main__":
+    atexit.register(list_threads)  # The first to be registered runs last.
     globals()[sys.argv.pop()]()

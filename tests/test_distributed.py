@@ -41,6 +41,8 @@ def test_two_processes_make_the_updates_and_the_scores_of_one(shop):
     job = torchrun(ROOT / "tests/job.py", "run_all", port=29511)
     assert job.returncode == 0, job.stderr
     assert "BPR trains in one process" in job.stdout
+    for rank in 0, 1:  # A thread of gloo's that outlives Python can abort the process.
+        assert "gloo" not in Path(f"threads-{rank}").read_text()
 
     for name, settings in runs.items():
         alone, shared = recbole_ext.run(**settings), result(name)
@@ -67,14 +69,14 @@ def test_a_killed_worker_ends_the_job_and_it_resumes_exactly(shop):
 
 _TWO_HOSTS = """
 unshare -n sleep 120 & other=$!
-trap 'kill $other' EXIT
+trap 'kill $other $leader' EXIT
 until [ "$(readlink /proc/$other/ns/net)" != "$(readlink /proc/self/ns/net)" ]; do sleep 0.1; done
 ip link add link0 type veth peer name link1 netns $other || exit 77
 ip address add 10.0.0.1/24 dev link0 && ip link set link0 up
 there="nsenter -t $other -n"
 $there sh -c 'ip address add 10.0.0.2/24 dev link1 && ip link set link1 up && ip link set lo up'
-(cd far && GLOO_SOCKET_IFNAME=link1 $there "$@" --node_rank=1 $JOB) &
-GLOO_SOCKET_IFNAME=link0 "$@" --node_rank=0 $JOB && wait $!
+GLOO_SOCKET_IFNAME=link0 "$@" --node_rank=0 $JOB & leader=$!
+cd far && GLOO_SOCKET_IFNAME=link1 $there "$@" --node_rank=1 $JOB && wait $leader
 """
 
 
