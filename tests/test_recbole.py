@@ -1,5 +1,6 @@
 """RecBole's own models, data handling and scripts, with the plugin loaded."""
 
+import inspect
 import json
 import pickle
 import sys
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 import recbole.trainer
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from recbole.config import Config
 from recbole.data import create_dataset
 from recbole.data.dataset import Dataset
@@ -84,22 +87,51 @@ def test_lightgcn_learns_the_same_weights_without_torch_sparse(ratings, monkeypa
     torch.testing.assert_close(ours, trained(), atol=1e-7, rtol=0)
 
 
+def empty_dataset(config):
+    dataset = Dataset.__new__(Dataset)
+    dataset.config, dataset.logger = config, recbole.trainer.trainer.getLogger()
+    dataset._get_preset()
+    dataset._get_field_from_config()
+    return dataset
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("source", ["inter", "user", "item"])
 def test_our_reader_reads_ml_100k_exactly_as_recboles_does(source):
-    dataset = Dataset.__new__(Dataset)
-    dataset.config = Config(
+    config = Config(
         "BPR", "ml-100k", config_dict={"load_col": None, "unload_col": {"item": ["movie_title"]}}
     )
-    dataset.logger = recbole.trainer.trainer.getLogger()
     outcomes = []
     for read in Dataset._load_feat, Dataset._load_feat.__wrapped__:
-        dataset._get_preset()
-        dataset._get_field_from_config()
+        dataset = empty_dataset(config)
         table = read(dataset, f"{dataset.dataset_path}/ml-100k.{source}", FeatureSource(source))
         cells = {name: [np.asarray(cell).tolist() for cell in table[name]] for name in table}
         outcomes.append((cells, dataset.field2type, dataset.field2seqlen, dataset.field2bucketnum))
     assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("limit", [None, 2])
+def test_lists_are_split_and_padded_as_recbole_does(limit):
+    lengths = limit and {"tags": limit, "sizes": limit}
+    config = Config("BPR", "ml-100k", config_dict={"load_col": None, "seq_len": lengths})
+    header = "tags:token_seq\titem_id:token\tsizes:float_seq\n"
+
+    @given(st.lists(st.lists(st.sampled_from(["", "1", "20", "300"])), min_size=1, max_size=6))
+    def check(rows):
+        cells = [" " + " ".join(row) for row in [["7", "8"], *rows]]  # RecBole fails on "".
+        Path("a.item").write_text(header + "".join(f"{c}\ti\t{c}\n" for c in cells))
+        outcomes = []
+        for version in lambda ours: ours, inspect.unwrap:
+            dataset = empty_dataset(config)
+            table = version(Dataset._load_feat)(dataset, "a.item", FeatureSource.ITEM)
+            table["item_id"] = range(len(table))
+            table["tags"] = [cell.astype(int) for cell in table["tags"]]
+            tensors = version(Dataset._dataframe_to_interaction)(dataset, table).interaction
+            outcomes.append([(name, t.dtype, t.tolist()) for name, t in tensors.items()])
+        assert outcomes[0] == outcomes[1]
+
+    check()
 
 
 def test_ordinary_data_keeps_recboles_settings_and_any_key():

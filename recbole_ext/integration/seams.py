@@ -15,8 +15,8 @@ import recbole.quick_start
 import recbole.trainer
 from recbole.config import Config
 from recbole.data.dataset import Dataset, SequentialDataset
-from recbole.data.interaction import cat_interactions
-from recbole.utils import ModelType, get_model
+from recbole.data.interaction import Interaction, cat_interactions
+from recbole.utils import FeatureType, ModelType, get_model
 
 from recbole_ext.errors import InputError
 from recbole_ext.integration.patching import Function, wrap
@@ -32,6 +32,7 @@ def install() -> None:
     recbole.trainer.Trainer.__new__ = staticmethod(_new_trainer)
     Dataset.__new__ = staticmethod(_new_dataset)
     wrap(Dataset, "_load_feat")(_load_features)
+    wrap(Dataset, "_dataframe_to_interaction")(_pad_lists_at_once)
     wrap(Dataset, "build")(_build_for_refit)
     wrap(recbole.data.utils, "create_samplers")(_create_samplers)
     wrap(recbole.data.utils, "get_dataloader")(_get_dataloader)
@@ -116,6 +117,19 @@ def _load_features(_original: Function, dataset: Dataset, filepath: str, source:
     from recbole_ext.data.features import load_features
 
     return load_features(dataset, filepath, source)
+
+
+def _pad_lists_at_once(original: Function, dataset: Dataset, table: Any) -> Interaction:
+    """RecBole makes a tensor of each row's tokens."""
+    from recbole_ext.data.features import padded_tokens
+
+    padded = {
+        field: padded_tokens(table[field].to_list(), dataset.field2seqlen[field])
+        for field in table
+        if dataset.field2type[field] is FeatureType.TOKEN_SEQ
+    }
+    columns = original(dataset, table.drop(columns=list(padded))).interaction | padded
+    return Interaction({field: columns[field] for field in table})
 
 
 def _build_for_refit(original: Function, dataset: Dataset) -> list[Dataset]:
