@@ -83,17 +83,21 @@ def plain_stan(config, past, current):
     """`past` has each session's (item, time) clicks. Returns the scores by item."""
     times = [time for session in past for _, time in session]
     latest = {item: position for position, item in enumerate(current, start=1)}
-    neighbours = []
-    for session in past:
+
+    def weight(session):
+        age = (max(times) - session[-1][1]) / (max(times) - min(times))
+        return math.exp(-age / config["age_scale"]) / math.sqrt(len(session))
+
+    neighbours, met = [], Counter()
+    for session in sorted(past, key=weight, reverse=True):
         places = {item: position for position, (item, _) in enumerate(session)}
-        if shared := latest.keys() & places.keys():
+        met.update(shared := latest.keys() & places.keys())
+        if found := [i for i in shared if met[i] <= (config["sessions_per_item"] or math.inf)]:
             overlap = sum(
-                math.exp((latest[item] - len(current)) / config["position_scale"])
-                for item in shared
+                math.exp((latest[item] - len(current)) / config["position_scale"]) for item in found
             )
-            age = (max(times) - session[-1][1]) / (max(times) - min(times))
-            similarity = overlap / math.sqrt(len(session)) * math.exp(-age / config["age_scale"])
-            neighbours.append((similarity, places, places[max(shared, key=latest.get)]))
+            anchor = places[max(shared, key=latest.get)]
+            neighbours.append((overlap * weight(session), places, anchor))
 
     scores = Counter()
     neighbours.sort(key=lambda neighbour: -neighbour[0])

@@ -2,12 +2,16 @@ import json
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from recbole.data.interaction import Interaction
 
 import recbole_ext
 from recbole_ext.case_study import branch_scores, heat_map
 from recbole_ext.errors import InputError
+from recbole_ext.models.stan import _keep_largest
 from tests.helpers import BY_SESSION, build, with_plain_twin, write_events
 from tests.plain_sessions import PlainRAGGNN, histories, plain_stan
 
@@ -48,9 +52,11 @@ def test_raggnn_matches_its_equations(clicks, variant):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("n_neighbours", [3, 500])
-def test_stan_matches_its_equations(clicks, n_neighbours):
-    data = build("STAN", "clicks", **BY_SESSION, n_neighbours=n_neighbours, age_scale=0.5)
+@pytest.mark.parametrize(
+    "limits", [{"n_neighbours": 3}, {"sessions_per_item": 2}, {"sessions_per_item": None}], ids=str
+)
+def test_stan_matches_its_equations(clicks, limits):
+    data = build("STAN", "clicks", **BY_SESSION, **limits, age_scale=0.5)
     index = data.dataset.field2token_id["item_id"]
     trained = data.dataset.id2token("session_id", data.train.dataset.inter_feat["session_id"])
     rows = clicks[clicks.session_id.isin(trained)].sort_values("timestamp")
@@ -135,6 +141,17 @@ def test_the_case_study_ends_in_the_models_own_scores(clicks):
     assert labels == ["i2", "&lt;b&gt;1&lt;/b&gt;", "i2", "i7"]
     with pytest.raises(InputError, match="no item 'nope'"):
         branch_scores(folder, ["i2", "nope"])
+
+
+@given(st.integers(0, 10**6), st.integers(1, 6))
+def test_stan_keeps_the_first_of_equal_neighbours(seed, k):
+    rng = np.random.default_rng(seed)
+    dense = rng.integers(4, size=(5, 9)).astype(float)
+    matrix = sp.eye_array(5, format="csr") @ sp.csr_array(dense)  # A product's rows are unsorted.
+    _keep_largest(matrix, k)
+    np.put_along_axis(dense, np.argsort(-dense, stable=True)[:, k:], 0, axis=1)
+    assert (matrix.toarray() == dense).all()
+    assert matrix.data.all()
 
 
 def test_stan_scores_nothing_for_a_session_without_neighbours(clicks):

@@ -10,7 +10,6 @@ from torch import Tensor
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.models.base import Untrained
 from recbole_ext.models.session_base import SessionRecommender
-from recbole_ext.ops.ranking import top_of_rows
 
 _BLOCK = 128
 """Sessions scored at once. Each holds all the clicks of all its neighbours."""
@@ -34,7 +33,9 @@ class STAN(Untrained, SessionRecommender):
         lengths = np.bincount(owners, minlength=len(ends)).clip(1)
         weights = np.exp(-ages / config["age_scale"]) / np.sqrt(lengths)
         self.weighted = (sp.diags_array(weights) @ (self.past > 0)).T.tocsr()
-        """Items × past sessions."""
+        """Items × the past sessions that are found through them."""
+        if limit := config["sessions_per_item"]:
+            _keep_largest(self.weighted, limit)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         sessions = self.sessions(interaction)
@@ -53,14 +54,9 @@ class STAN(Untrained, SessionRecommender):
         recency = current.astype(float)
         recency.data = np.exp((current.data - lengths.repeat(counts)) / self.position_scale)
         similar = recency @ self.weighted
-        for row in np.split(similar.data, similar.indptr[1:-1]):  # Leave few to sort.
-            if len(row) > self.n_neighbours:
-                row *= row >= np.partition(row, -self.n_neighbours)[-self.n_neighbours]
-        similar.eliminate_zeros()
-        similar.sort_indices()
-        best = top_of_rows(similar, similar.data, self.n_neighbours)
-        rows, entries = (best >= 0).nonzero()[0], best[best >= 0]
-        return rows, similar.indices[entries], similar.data[entries]
+        _keep_largest(similar, self.n_neighbours)
+        nearest = similar.tocoo()
+        return nearest.row.astype(np.int64), nearest.col, nearest.data
 
     def add_votes(self, current: sp.csr_array, scores: Tensor) -> None:
         rows, neighbours, similarities = self.neighbours(current)
@@ -74,6 +70,18 @@ class STAN(Untrained, SessionRecommender):
         distances = abs(clicks.data - anchors.repeat(counts))
         votes = similarities.repeat(counts) * np.exp(-distances / self.distance_scale)
         scores.view(-1).index_add_(0, torch.from_numpy(cells), torch.from_numpy(votes).float())
+
+
+def _keep_largest(matrix: sp.csr_array, k: int) -> None:
+    """Leave each row its `k` largest entries. Of equal ones, those in the first columns stay."""
+    for row in np.flatnonzero(np.diff(matrix.indptr) > k):
+        span = slice(*matrix.indptr[row : row + 2])
+        values, columns = matrix.data[span], matrix.indices[span]
+        cut = np.partition(values, -k)[-k]
+        tied, room = np.flatnonzero(values == cut), k - np.count_nonzero(values > cut)
+        values *= values >= cut
+        values[tied[columns[tied].argsort()[room:]]] = 0
+    matrix.eliminate_zeros()
 
 
 def _last_positions(

@@ -220,6 +220,7 @@ class RAGGNNSettings(SessionSettings, _Decaying):
 class STANSettings(SessionSettings):
     protocol: Literal[True] | None
     n_neighbours: Annotated[int, Field(ge=1, le=10_000)]
+    sessions_per_item: Positive | None
     position_scale: Scale
     age_scale: Annotated[float, Field(ge=0.02, le=1e30)]
     distance_scale: Scale
