@@ -30,8 +30,12 @@ def parse(description: str | None, *datasets: str, **options: str) -> argparse.N
     parser.add_argument("datasets", nargs="*", default=list(datasets))
     for name, default in ({"data_path": "dataset"} | options).items():
         parser.add_argument(f"--{name}", default=default)
+    parser.add_argument(
+        "--reuse_memory", action="store_true", help="keep freed memory as a fit does, peers too"
+    )
     arguments = parser.parse_args()
-    _FOR_GOOD.enter_context(reusing_memory())  # As in a fit, and for the peers too.
+    if arguments.reuse_memory:
+        _FOR_GOOD.enter_context(reusing_memory())
     del sys.argv[1:]  # RecBole's Config would read them as well.
     libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "recbole"))
     print(f"{platform.machine()}, {torch.get_num_threads()} threads, {libraries}")
