@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recbole_ext.errors import DivergedError
-from recbole_ext.ops import graph, ranking, softmax
+from recbole_ext.ops import dense, graph, ranking, softmax
 from recbole_ext.ops.convolution import convolve
 from recbole_ext.ops.graph import Graphs
 from recbole_ext.ops.ranking import top_k, top_of_rows
@@ -81,6 +81,23 @@ def test_cross_entropy_matches_torchs_in_any_blocks(seed, held, cached, is_steep
         fast = softmax.cross_entropy(scaled, table, targets, bias)
     plain = F.cross_entropy(scaled @ table.T + bias, targets)
     assert_same_with_gradients(fast, plain, [scaled, table])
+
+
+@given(seeds, st.tuples(*3 * [st.integers(1, 40)]), st.sampled_from(["rows", "columns", "gaps"]))
+def test_all_products_match_torchs_for_any_layout(seed, shape, layout):
+    torch.manual_seed(seed)
+    n_rows, n_items, width = shape
+    rows = torch.randn(width, n_rows).T
+    table = {
+        "rows": torch.randn(n_items, width),
+        "columns": torch.randn(width, n_items).T,
+        "gaps": torch.randn(n_items, 2 * width + 1)[:, 1::2],
+    }[layout]
+    with patch.object(dense, "_FEWEST_PRODUCTS", 0):
+        assert dense._suits_onednn(rows, table) == (dense._HAS_AVX512_KERNEL and layout != "gaps")
+        torch.testing.assert_close(dense.all_products(rows, table), rows @ table.T)
+        rows.requires_grad_()
+        assert_same_with_gradients(dense.all_products(rows, table), rows @ table.T, [rows])
 
 
 @given(seeds, st.integers(2, 900), st.integers(1, 30), st.sampled_from([1, 3, 200, 10**6]))

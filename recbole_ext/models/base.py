@@ -17,6 +17,7 @@ from recbole_ext.data.histories import Histories
 from recbole_ext.data.known import KnownEvents
 from recbole_ext.data.sizes import Sizes
 from recbole_ext.memory import Needs
+from recbole_ext.ops.dense import all_products
 
 T = TypeVar("T")
 
@@ -137,7 +138,7 @@ class EmbeddingRecommender(Stepwise, GeneralRecommender, Caching):
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         users, items = self.current_vectors()
-        return (users[interaction[self.USER_ID]] @ items.T).view(-1)
+        return all_products(users[interaction[self.USER_ID]], items).view(-1)
 
 
 class Untrained(Stepwise):

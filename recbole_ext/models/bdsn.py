@@ -20,6 +20,7 @@ from recbole_ext.memory import Needs
 from recbole_ext.models.base import Step
 from recbole_ext.models.features import FeatureEmbedding
 from recbole_ext.models.session_base import SessionRecommender
+from recbole_ext.ops.dense import all_products
 from recbole_ext.ops.rows import select
 from recbole_ext.ops.sessions import Sessions
 
@@ -132,7 +133,7 @@ class BDSN(SessionRecommender):
         users = self.user_vectors(interaction)
         v = self.item_table() if items is None else self.item_vectors(items)
         if self.mlp is None:
-            return (users @ v.T).sigmoid()
+            return all_products(users, v).sigmoid()
         return torch.stack([self.logits_of_one(u, v) for u in users]).sigmoid()
 
     def loss(self, batch: Interaction) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from recbole_ext.data.sizes import Sizes
 from recbole_ext.memory import Needs
 from recbole_ext.models.base import Caching, Step, Stepwise
+from recbole_ext.ops.dense import all_products
 from recbole_ext.ops.losses import squared_sum
 from recbole_ext.ops.rows import normalized
 from recbole_ext.ops.sessions import Sessions
@@ -95,7 +96,7 @@ class SessionEncoder(SessionRecommender):
         return (self(self.sessions(interaction)) * items).sum(1)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self(self.sessions(interaction)) @ self.item_table().T
+        return all_products(self(self.sessions(interaction)), self.item_table())
 
     def steps(self) -> list[Step]:
         loss = self.full_loss if self.n_negatives is None else self.sampled_loss

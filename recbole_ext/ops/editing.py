@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from recbole_ext.ops.dense import all_products
 from recbole_ext.ops.ranking import in_blocks, rows_at_once, top_k
 
 _BLOCK = 1 << 22
@@ -36,6 +37,6 @@ def best_missing_edges(
     found = [np.zeros((2, 0), int)]
     for block in in_blocks(chosen, rows_at_once(len(items))):
         rows, owned = map(torch.from_numpy, graph[block].nonzero())
-        best = top_k(users[block] @ items.T, k, excluded=(rows, owned)).cpu().numpy()
+        best = top_k(all_products(users[block], items), k, excluded=(rows, owned)).cpu().numpy()
         found.append(np.stack([np.broadcast_to(block[:, None], best.shape), best])[:, best > 0])
     return np.concatenate(found, axis=1)

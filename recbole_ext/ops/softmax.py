@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recbole_ext.ops.dense import all_products
+
 _HELD = 1 << 25
 """How many logits may be held at once."""
 _CACHED = 1 << 20
@@ -64,13 +66,13 @@ def _log_sum_exp(
     """
     size = _CACHED // len(queries) or 1 if table.is_cpu else len(table)
     blocks = [slice(start, start + size) for start in range(0, len(table), size)]
-    in_bits = (queries * _LOG2_E).T
-    largest = in_bits.norm(dim=0).max() * table.norm(dim=1).max()
+    in_bits = queries * _LOG2_E
+    largest = in_bits.norm(dim=1).max() * table.norm(dim=1).max()
     largest += 0 if bias is None else bias.abs().max() * _LOG2_E
     is_safe = table.is_cpu and bool(largest < _SAFE_EXPONENT)
     powers, peaks, sums = [], [], []
     for block in blocks:
-        logits = table[block] @ in_bits
+        logits = all_products(table[block], in_bits)
         if bias is not None:
             logits.add_(bias[block].unsqueeze(1), alpha=_LOG2_E)
         peaks.append(logits.new_zeros(len(queries)) if is_safe else logits.amax(0))
@@ -83,7 +85,7 @@ def _log_sum_exp(
     total = (torch.stack(sums).log() + shifts).logsumexp(0)
     shares, expected = (shifts - total).exp(), queries.new_zeros(queries.T.shape)
     for block, power, share in zip(blocks, powers, shares, strict=True):
-        to_table[block].addmm_(power, queries * share.unsqueeze(1))
-        expected.addcmul_(table[block].T @ power, share)
+        to_table[block] += all_products(power, queries.T * share)
+        expected.addcmul_(all_products(table[block].T, power.T), share)
     to_queries += expected.T
     return total

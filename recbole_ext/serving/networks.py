@@ -13,6 +13,7 @@ from recbole_ext.data.histories import Histories
 from recbole_ext.data.sequences import cut_histories
 from recbole_ext.errors import FieldError
 from recbole_ext.models.base import RowScoring
+from recbole_ext.ops.dense import all_products
 from recbole_ext.serving.snapshot import Snapshot
 from recbole_ext.settings.table import MODELS
 
@@ -71,7 +72,8 @@ class UserNetwork:
         if isinstance(self.model, RowScoring):
             return _columns(self.model.score_histories(histories), items)
         matrices = histories.matrices(len(self.data.behaviors), self.model.n_items)
-        return self.model.fold_in(matrices) @ _columns(self.model.current_vectors()[1].T, items)
+        table = self.model.current_vectors()[1]
+        return all_products(self.model.fold_in(matrices), table if items is None else table[items])
 
 
 class SequenceNetwork:

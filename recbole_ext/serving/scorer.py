@@ -14,6 +14,7 @@ from torch import Tensor
 from recbole_ext.allocator import reusing_memory
 from recbole_ext.data.histories import ranges
 from recbole_ext.errors import InputError
+from recbole_ext.ops.dense import all_products
 from recbole_ext.ops.ranking import in_blocks, rows_at_once, top_k
 from recbole_ext.ops.rows import select
 from recbole_ext.serving.request import Request
@@ -49,7 +50,8 @@ class Scorer:
         table, (items, scores) = self._unit_items, _empty_lists(len(queries), k)
         for rows in in_blocks(np.arange(len(queries)), self._block_size):
             own = np.arange(len(rows)), queries[rows]
-            items[rows], scores[rows] = _best(table[queries[rows]] @ table.T, k, blocked, own)
+            similar = all_products(table[queries[rows]], table)
+            items[rows], scores[rows] = _best(similar, k, blocked, own)
         return items, scores
 
     def scores(
@@ -60,7 +62,7 @@ class Scorer:
             if "users" in self._vectors:
                 users = select(self._vectors["users"], torch.from_numpy(request.users[rows]))
                 table = self._vectors["items"]
-                yield rows, F.linear(users, table if items is None else table[items])
+                yield rows, all_products(users, table if items is None else table[items])
             else:
                 yield rows, self.network.of_users(request.users[rows], items)
         for rows in self._blocks(request.is_live):
