@@ -35,10 +35,12 @@ def load_features(dataset: Dataset, filepath: str, source: Any) -> pd.DataFrame 
     table = read_columns(header, fields, ids=[dataset.uid_field, dataset.iid_field])
     features = {}
     for field in fields:
-        kind, values, length = FeatureType(header.types[field]), table[field].to_pandas(), 1
+        kind, length = FeatureType(header.types[field]), 1
         if kind is FeatureType.TOKEN:
-            values = values.astype(object)
-        elif kind is not FeatureType.FLOAT:
+            values = table[field].to_pandas().astype(object)
+        elif kind is FeatureType.FLOAT:
+            values = table[field].to_pandas()
+        else:
             limit = (config["seq_len"] or {}).get(field)
             lists = _split_lists(table[field].combine_chunks(), config["seq_separator"], limit)
             if kind is FeatureType.FLOAT_SEQ:
